@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
+from alerts.attribution import NO_GROUNDS, Grounds
 from alerts.tenure import ZoneKind
-from alerts.vocabulary import Driver, Outcome
+from alerts.vocabulary import Activity, Driver, Level, Outcome, Severity
 
 
 class _Record(BaseModel):
@@ -33,10 +34,14 @@ class Finding(_Record):
     """A rule that an incident appears to break in one zone."""
 
     rule: str
+    level: Level | str = Field(Level.VIOLATION, union_mode="left_to_right")
+    detail: str = Field("", description="Why, for a person to read.")
     zone_id: str
     zone_name: str
     zone_kind: ZoneKind | str = Field(union_mode="left_to_right")
     overlap_ha: float
+    valid_from: date | None = None
+    valid_until: date | None = None
     layer: str
     layer_version: str
 
@@ -47,11 +52,16 @@ class Alert(_Record):
     alert_id: str
     revision: int = Field(ge=1)
     summary: str = Field(description="For a person to read.")
+    level: Level | str = Field(Level.VIOLATION, union_mode="left_to_right")
+    severity: Severity | str = Field(Severity.MEDIUM, union_mode="left_to_right")
+    areas: tuple[str, ...] = Field((), description="The watched areas that it lies in.")
     area_ha: float
     first_seen: date
     confirmed_on: date | None = Field(description="Null while imagery has not confirmed a feed's report.")
     driver: Driver | str = Field(union_mode="left_to_right")
     driver_confidence: float
+    driver_grounds: Grounds = NO_GROUNDS
+    activity: Activity | str = Field(Activity.UNKNOWN, union_mode="left_to_right")
     longitude: float = Field(description="Of a point inside the loss, in WGS 84.")
     latitude: float
     geometry: dict[str, Any] = Field(description="A GeoJSON Polygon or MultiPolygon.")

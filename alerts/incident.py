@@ -5,7 +5,8 @@ from datetime import date
 
 from shapely.geometry.base import BaseGeometry
 
-from alerts.vocabulary import Driver, Outcome, Status
+from alerts.attribution import NO_GROUNDS, Grounds
+from alerts.vocabulary import Activity, Outcome, Status
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,18 @@ class Incident:
     area_ha: float
     first_seen: date
     confirmed_on: date | None
-    driver: Driver
+    driver: str
+    """A `Driver`, or a class of the model in service."""
     driver_confidence: float
     historic: bool
     """Found in the history from before the watch began, so listed but not announced."""
     scenes: tuple[str, ...]
     models: tuple[str, ...]
+    activity: Activity = Activity.UNKNOWN
+    """All that rules may rely on. A driver that was never checked on real labels does not count here."""
+    driver_grounds: Grounds = NO_GROUNDS
+    last_grown: date | None = None
+    """When the newest part was first seen, if later than `first_seen`."""
     new_outline: BaseGeometry | None = None
     """Where historic loss has grown under watch, the new part. Only that can break a rule."""
     sure_outline: BaseGeometry | None = None

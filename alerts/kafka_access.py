@@ -2,23 +2,15 @@
 
 import os
 import ssl
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from alerts.errors import AccessError
+from alerts.sections import ConfigPath
 
 PASSWORD_VARIABLE = "CANOPYD_KAFKA_PASSWORD"
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
-
-
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    return Path(info.context or "", path.expanduser())
-
-
-ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
-"""A relative path starts from the folder that is given as the validation's context."""
 
 
 class KafkaAccess(BaseModel):

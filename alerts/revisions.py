@@ -8,17 +8,13 @@ from shapely.geometry import Point, mapping
 from alerts.contract import Alert, AlertEvent, Closure, EventType, Finding
 from alerts.geodesy import coarsened
 from alerts.incident import Incident
-from alerts.vocabulary import Driver
+from alerts.vocabulary import Activity
 
 _NOTABLE_AREA_CHANGE = 0.1
 # These keep an event to about half of the megabyte that Kafka allows by default.
 _MAX_VERTICES = 10_000
 _MAX_LISTED = 200
-_WHAT = {
-    Driver.FIRE: "Suspected fire",
-    Driver.MECHANICAL_CLEARING: "Suspected clearing",
-    Driver.UNKNOWN: "Suspected forest loss",
-}
+_WHAT = {Activity.FIRE: "Suspected fire", Activity.CLEARING: "Suspected clearing"}
 
 
 def next_revision(
@@ -55,7 +51,8 @@ def _alert(incident: Incident, findings: Sequence[Finding], alert_id: str, revis
         alert_id=alert_id,
         revision=revision,
         summary=(
-            f"{_WHAT[incident.driver]}: {'within ' if incident.sure_outline else ''}"
+            f"{_WHAT.get(incident.activity, 'Suspected forest loss')}: "
+            f"{'within ' if incident.sure_outline else ''}"
             f"{main.overlap_ha:.2f} ha in the {main.zone_kind} zone "
             f"{main.zone_name}, {since}.{_caveat(incident)}"
         ),
@@ -64,6 +61,8 @@ def _alert(incident: Incident, findings: Sequence[Finding], alert_id: str, revis
         confirmed_on=incident.confirmed_on,
         driver=incident.driver,
         driver_confidence=incident.driver_confidence,
+        driver_grounds=incident.driver_grounds,
+        activity=incident.activity,
         longitude=round(inside.x, 6),
         latitude=round(inside.y, 6),
         geometry=mapping(outline),

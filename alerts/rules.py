@@ -7,7 +7,7 @@ from alerts.contract import Finding
 from alerts.geodesy import area_ha
 from alerts.incident import Incident
 from alerts.tenure import Tenure, Zone, ZoneKind
-from alerts.vocabulary import Driver
+from alerts.vocabulary import Activity
 
 KINDS_WITH_RULES = frozenset({ZoneKind.PROTECTED})
 # Less than this can be the error of a boundary or of the image's position.
@@ -32,7 +32,7 @@ def findings_for(incident: Incident, tenure: Tenure) -> tuple[Finding, ...]:
         return ()
     findings = [
         Finding(
-            rule="fire_in_protected_zone" if incident.driver is Driver.FIRE else "loss_in_protected_zone",
+            rule="fire_in_protected_zone" if incident.activity is Activity.FIRE else "loss_in_protected_zone",
             zone_id=zone.id,
             zone_name=zone.name,
             zone_kind=zone.kind,

@@ -5,6 +5,7 @@ from datetime import date, datetime
 
 from shapely.geometry.base import BaseGeometry
 
+from alerts.attribution import Basis, Grounds
 from alerts.geodesy import area_ha
 from alerts.incident import Incident
 from alerts.vocabulary import Driver, Outcome, Status
@@ -34,7 +35,15 @@ def with_verdict(incident: Incident, verdict: Verdict | None, min_area_ha: float
         return replace(incident, verdict=verdict.outcome if incident.status is Status.RETRACTED else None)
     unvisited_ha = round(area_ha((incident.new_outline or incident.outline) - verdict.outline), 2)
     if verdict.driver and unvisited_ha <= area_ha(verdict.outline):
-        incident = replace(incident, driver=verdict.driver, driver_confidence=1.0)
+        incident = replace(
+            incident,
+            driver=verdict.driver,
+            driver_confidence=1.0,
+            activity=verdict.driver.activity,
+            driver_grounds=Grounds(
+                basis=Basis.FIELD, checked=True, evidence=f"Found in the field on {verdict.visited_on}."
+            ),
+        )
     return replace(
         incident,
         status=Status.CONFIRMED,

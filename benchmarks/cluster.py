@@ -17,7 +17,7 @@ from sqlalchemy import func, select
 from alerts.subscriber import subscribe
 from monitor.logs import configure_logs
 from monitor.messages import DetectionsReported, seal
-from monitor.store.schema import detections
+from monitor.store.schema.reports import detections
 from scripts.services import Kafka, Postgres
 from tests.support.cluster import ALL_ROLES, Cluster, cluster_settings
 from tests.support.fault_run import fault_run

@@ -1,6 +1,6 @@
 """Wires the stages to a bus, a store and storage, as the config says."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -13,34 +13,31 @@ import structlog
 from filelock import FileLock, Timeout
 from shapely.geometry.base import BaseGeometry
 
-from alerts.contract import AlertEvent
-from alerts.delivery import ALERTS_FILE, AlertLog
 from monitor.bus import Bus
 from monitor.bus.database import DatabaseBus
-from monitor.chips import ChipCache
 from monitor.clock import Clock
 from monitor.config import AreaConfig, Config, Settings
 from monitor.errors import MonitorError
 from monitor.imagery import ImagerySource
 from monitor.imagery.fallback import Sources
 from monitor.inputs import open_source, read_outline, read_tenure
-from monitor.messages import CellObserved, DetectionsReported, Message, Review, ScenesChanged, Topic
+from monitor.messages import PRIORITY
 from monitor.metrics import Metrics
 from monitor.policy import Policy
 from monitor.recovery import recover
-from monitor.registry import Registry, ServingModels
 from monitor.roles import Role
-from monitor.shelves import CACHE_FOLDER, EvidenceShelf, SceneShelf
-from monitor.stages.deliver import deliver
-from monitor.stages.inspect import inspect
-from monitor.stages.judge import judge, review
-from monitor.stages.poll import Poller, announce
-from monitor.stages.track import track_detections, track_feed, track_scenes
+from monitor.shelves import CACHE_FOLDER, SceneShelf
+from monitor.stages.poll import Poller
 from monitor.storage import Storage
 from monitor.store import Store, Transaction
 from monitor.store.database import Database
 from monitor.watch import Area, Watch
-from monitor.worker import Handler, Subscription, Worker, with_outbox
+from monitor.wiring import Job, Parts
+from monitor.wiring.delivering import delivering
+from monitor.wiring.inspecting import inspecting
+from monitor.wiring.judging import judging
+from monitor.wiring.tracking import tracking
+from monitor.worker import Worker
 
 if TYPE_CHECKING:
     from monitor.stages.poll_feeds import FeedPoller
@@ -64,6 +61,7 @@ class Monitor:
     store: Store
     storage: Storage
     clock: Clock
+    jobs: Sequence[Job]
     feeds: Sequence["FeedPoller"] = ()
     """None outside the role that polls, which alone is given their keys."""
     feed_names: Sequence[str] = ()
@@ -136,7 +134,7 @@ def open_inspector(config: Config, clock: Clock) -> Iterator[Worker]:
     """A worker that only inspects, and so needs no database, areas or tenure."""
     with closing(open_bus(config, None, clock)) as bus:
         sources = Sources(open_sources(config, clock), clock)
-        subscriptions = _inspecting(config, open_storage(config), sources)
+        subscriptions = inspecting(config, open_storage(config), sources)
         metrics = Metrics(None, bus, [each.topic for each in subscriptions], sources.budgets)
         yield Worker(subscriptions, bus, None, metrics)
 
@@ -225,105 +223,17 @@ def assemble(
     clock: Clock,
 ) -> Monitor:
     storage, sources = open_storage(settings), Sources([poller.source for poller in pollers], clock)
-    subscriptions = []
-    if Role.DELIVER in roles:
-        subscriptions += _delivering(store, settings.data_dir)
-    if Role.TRACK in roles:
-        subscriptions += _tracking(store, storage, policy.watch, sources.names, clock)
-    if Role.JUDGE in roles:
-        subscriptions += _judging(store, storage, policy, clock)
+    parts = Parts(settings, store, storage, policy, sources, clock)
+    wirings = [wire(parts) for role, wire in _WIRINGS if role in roles]
+    subscriptions = [each for wiring in wirings for each in wiring.subscriptions]
     if Role.INSPECT in roles:
-        subscriptions += _inspecting(settings, storage, sources)
-    subscriptions.sort(key=lambda subscription: _PRIORITY.index(subscription.topic))
+        subscriptions += inspecting(settings, storage, sources)
+    subscriptions.sort(key=lambda subscription: PRIORITY.index(subscription.topic))
 
     metrics = Metrics(store, bus, [subscription.topic for subscription in subscriptions], sources.budgets)
     worker = Worker(subscriptions, bus, store, metrics)
-    return Monitor(settings, roles, policy, notices, pollers, sources, worker, store, storage, clock)
+    jobs = [job for wiring in wirings for job in wiring.jobs]
+    return Monitor(settings, roles, policy, notices, pollers, sources, worker, store, storage, clock, jobs)
 
 
-# What is nearest to an alert comes first, so that none waits behind a backlog of imagery.
-_PRIORITY = (
-    Topic.ALERTS,
-    Topic.REVIEWS,
-    Topic.DETECTIONS,
-    Topic.FEEDS,
-    Topic.SCENES,
-    Topic.OBSERVATIONS,
-    Topic.LOOKS,
-    Topic.BACKFILL,
-)
-
-
-def _delivering(store: Store, folder: Path) -> list[Subscription]:
-    channels = [AlertLog(folder / ALERTS_FILE)]
-
-    def handle(event: AlertEvent, envelope_ids: Sequence[str]) -> Sequence[Message]:
-        deliver(event, channels)
-        with store.writing() as tx:
-            tx.outbox.settle(*envelope_ids)
-        return []
-
-    return [Subscription(Role.DELIVER, Topic.ALERTS, handle)]
-
-
-def _tracking(
-    store: Store, storage: Storage, watch: Watch, source_order: Sequence[str], clock: Clock
-) -> list[Subscription]:
-    with store.writing() as tx:
-        reordered = tx.catalogue.prefer_sources(source_order)
-        if tx.markers.change("watch_version", watch.version) or reordered:
-            tx.outbox.add(announce(tx.catalogue.scene_ids()))
-    shelf = SceneShelf(storage)
-
-    def handle_scenes(message: ScenesChanged, envelope_ids: Sequence[str]) -> Sequence[Message]:
-        # Storage may be slow, so this is done before the lock is taken.
-        with store.reading() as tx:
-            shelf.stock(tx.catalogue.scene_ids(), tx.catalogue)
-        return handler(track_scenes)(message, envelope_ids)
-
-    def handler(stage: Callable[..., Sequence[Message]]) -> Handler:
-        return with_outbox(store, partial(stage, watch=watch, shelf=shelf, clock=clock))
-
-    return [
-        Subscription(Role.TRACK, Topic.DETECTIONS, handler(track_detections), DetectionsReported.merged),
-        Subscription(Role.TRACK, Topic.FEEDS, handler(track_feed)),
-        Subscription(Role.TRACK, Topic.SCENES, handle_scenes),
-    ]
-
-
-def _judging(store: Store, storage: Storage, policy: Policy, clock: Clock) -> list[Subscription]:
-    with store.writing() as tx:
-        has_judged = tx.markers.get("policy_version")
-        if tx.markers.change("policy_version", policy.version) and has_judged:
-            tx.outbox.add([Review()])
-    shelf = EvidenceShelf(storage)
-
-    def handle(observed: CellObserved, envelope_ids: Sequence[str]) -> Sequence[Message]:
-        # Fetched before the lock is taken. If it is gone, recovery asks for the look again.
-        evidence, marks = shelf.get(observed.evidence_id), shelf.get(observed.fire_id)
-        if evidence is None or marks is None:
-            log.error("evidence_missing", cause="it was pruned, or the roles do not share `storage.url`")
-            return []
-        stage = partial(judge, evidence=evidence, marks=marks, policy=policy, clock=clock)
-        return with_outbox(store, stage)(observed, envelope_ids)
-
-    def handle_review(message: Review, envelope_ids: Sequence[str]) -> Sequence[Message]:
-        with store.writing() as tx:
-            # In a burst, the first review of some cells does the work of all that wait behind it.
-            if tx.outbox.settle(*envelope_ids):
-                tx.outbox.add(review(message, tx, policy, clock))
-        return []
-
-    return [
-        Subscription(Role.JUDGE, Topic.REVIEWS, handle_review),
-        Subscription(Role.JUDGE, Topic.OBSERVATIONS, handle),
-    ]
-
-
-def _inspecting(settings: Settings, storage: Storage, sources: Sources) -> list[Subscription]:
-    chips, shelf = ChipCache(storage, sources), EvidenceShelf(storage)
-    models = ServingModels(Registry(storage, settings.detection))
-    return [
-        Subscription(Role.INSPECT, topic, lambda look, _: inspect(look, chips, models.current(), shelf))
-        for topic in (Topic.LOOKS, Topic.BACKFILL)
-    ]
+_WIRINGS = ((Role.DELIVER, delivering), (Role.TRACK, tracking), (Role.JUDGE, judging))

@@ -4,13 +4,13 @@ import difflib
 import re
 import tomllib
 from collections import Counter
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BaseModel,
-    ConfigDict,
     Field,
     HttpUrl,
     SecretStr,
@@ -20,7 +20,9 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from alerts.kafka_access import ConfigPath, KafkaAccess
+from alerts.channels.config import ChannelConfig
+from alerts.kafka_access import KafkaAccess
+from alerts.sections import ConfigPath, Section
 from alerts.tenure import ZoneKind
 from monitor.errors import ConfigError
 from monitor.feeds.config import FeedConfig
@@ -34,15 +36,12 @@ from monitor.providers import (
     Provider,
 )
 from monitor.providers import EARTH_SEARCH_URL as EARTH_SEARCH_URL
+from monitor.web.config import WebConfig
 
 _Day = Annotated[date, Field(strict=True, ge=date(1980, 1, 1))]
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True, allow_inf_nan=False)
-
-
-class AreaConfig(_Section):
+class AreaConfig(Section):
     name: str = Field(min_length=1)
     file: ConfigPath | None = None
     bbox: tuple[float, float, float, float] | None = None
@@ -60,12 +59,12 @@ class AreaConfig(_Section):
         return self
 
 
-class TenureConfig(_Section):
+class TenureConfig(Section):
     kind: ZoneKind
     file: ConfigPath
 
 
-class ImageryConfig(_Section):
+class ImageryConfig(Section):
     provider: Provider | None = None
     name: str = Field(min_length=1)
     stac_url: HttpUrl | None = None
@@ -115,20 +114,30 @@ class ImageryConfig(_Section):
         return self
 
 
-class DetectionConfig(_Section):
+class DetectionConfig(Section):
     min_area_ha: float = Field(0.2, ge=0.01)
     history_days: int = Field(365, ge=0, le=20_000)
     model: ConfigPath | None = None
     operating_point: str | None = None
+    driver_model: ConfigPath | None = None
     release: tuple[_Day, ...] = ()
 
 
-class MetricsConfig(_Section):
+class ContextConfig(Section):
+    """Layers that a driver model may take features from."""
+
+    roads: ConfigPath | None = None
+    water: ConfigPath | None = None
+    concessions: ConfigPath | None = None
+    elevation: ConfigPath | None = None
+
+
+class MetricsConfig(Section):
     host: str = "127.0.0.1"
     port: int = Field(9464, ge=0, le=65_535)
 
 
-class DatabaseConfig(_Section):
+class DatabaseConfig(Section):
     url: SecretStr
 
     @field_validator("url")
@@ -150,12 +159,12 @@ class KafkaConfig(KafkaAccess):
     session_timeout_s: float = Field(20, ge=1, le=1_800)
 
 
-class StorageConfig(_Section):
+class StorageConfig(Section):
     url: str = Field(pattern=r"^(\w+://|/)")
     options: dict[str, Any] = Field({}, repr=False)
 
 
-class Settings(_Section):
+class Settings(Section):
     """Everything but what is watched."""
 
     format: Literal[1] = 1
@@ -164,6 +173,9 @@ class Settings(_Section):
     cache_days: int = Field(450, ge=1, le=36_500)
     recovery_seconds: float = Field(60, ge=0.1, le=86_400)
     detection: DetectionConfig = DetectionConfig()
+    context: ContextConfig = ContextConfig()
+    channels: tuple[ChannelConfig, ...] = ()
+    web: WebConfig = WebConfig()
     metrics: MetricsConfig = MetricsConfig()
     database: DatabaseConfig | None = None
     kafka: KafkaConfig | None = None
@@ -220,6 +232,15 @@ def parse_config(text: str, path: Path) -> Config:
         raise ConfigError("\n".join(f"{path}: {_explain(fault)}" for fault in faults)) from error
 
 
+def _section_at(place: Sequence[str | int]) -> type[BaseModel]:
+    section: type[BaseModel] = Config
+    for key in (key for key in place if key in section.model_fields):
+        annotation = section.model_fields[str(key)].annotation
+        kinds = (annotation, *get_args(annotation))
+        section = next((k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel)), section)
+    return section
+
+
 def _explain(fault: ErrorDetails) -> str:
     key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(
         "."
@@ -227,18 +248,7 @@ def _explain(fault: ErrorDetails) -> str:
     if fault["type"] == "extra_forbidden" and fault["loc"][-1] in ("client_id", "client_secret", "key"):
         return f"`{key}`: keys do not belong here; put it in a file, and name that in `{key}_file`"
     if fault["type"] == "extra_forbidden":
-        sections: dict[Any, type[BaseModel]] = {
-            "areas": AreaConfig,
-            "tenure": TenureConfig,
-            "imagery": ImageryConfig,
-            "feeds": FeedConfig,
-            "detection": DetectionConfig,
-            "metrics": MetricsConfig,
-            "database": DatabaseConfig,
-            "kafka": KafkaConfig,
-            "storage": StorageConfig,
-        }
-        known = list(sections[fault["loc"][0]].model_fields if len(fault["loc"]) > 1 else Config.model_fields)
+        known = list(_section_at(fault["loc"][:-1]).model_fields)
         likely = difflib.get_close_matches(str(fault["loc"][-1]), known, n=1)
         return f"unknown key `{key}`; " + (
             f"did you mean `{likely[0]}`?" if likely else f"use {', '.join(known)}"

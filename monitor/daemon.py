@@ -39,6 +39,8 @@ def catch_up(monitor: Monitor, on_progress: OnProgress) -> bool:
         if tracks:
             monitor.recover()
             drain(monitor.worker, on_progress)
+        for job in monitor.jobs:
+            job.run()
     with monitor.store.reading() as tx:
         blind = any(tx.catalogue.newest_are_unreadable(poller.source.name) for poller in monitor.pollers)
     return all(polled) and not blind
@@ -64,6 +66,8 @@ def serve(monitor: Monitor, title: str, stop: threading.Event) -> None:
     schedule, roles, outputs = Schedule(), monitor.roles, OutputKeeper(monitor, title)
     for poller in monitor.all_pollers:
         schedule.every(poller.interval, f"poll {poller.name}", partial(monitor.poll, poller))
+    for job in monitor.jobs:
+        schedule.every(job.interval, job.name, job.run)
     if Role.TRACK in roles:
         schedule.every(_PRUNE_INTERVAL, "prune", monitor.prune_cache)
         schedule.every(timedelta(seconds=monitor.settings.recovery_seconds), "recover", monitor.recover)

@@ -67,7 +67,7 @@ def export_examples(monitor: Monitor, folder: Path) -> Exported:
 
 
 def _examples(
-    verdict: Verdict, driver: Driver, cell: Cell, ground: Mask, monitor: Monitor, chips: ChipCache
+    verdict: Verdict, driver: str, cell: Cell, ground: Mask, monitor: Monitor, chips: ChipCache
 ) -> Iterator[Example]:
     grid, last_day = monitor.policy.watch.cells[cell].grid, verdict.first_seen + _LABEL_HOLDS
     if verdict.outcome is not Outcome.CONFIRMED:
@@ -89,10 +89,10 @@ def _examples(
                 yield _cropped(inputs, labels, grid, cell.zone, day)
 
 
-def _labels(verdict: Verdict, driver: Driver, evidence: Evidence) -> NDArray[np.uint8]:
+def _labels(verdict: Verdict, driver: str, evidence: Evidence) -> NDArray[np.uint8]:
     """Only what that pass saw. An outline also holds ground lost later, or only near a hotspot."""
     if verdict.outcome is Outcome.CONFIRMED:
-        label, least = Label.BURN if driver is Driver.FIRE else Label.LOSS, OPEN
+        label, least = Label.BURN if driver == Driver.FIRE else Label.LOSS, OPEN
     else:
         label, least = Label.STANDING if verdict.outcome is Outcome.STANDING else Label.OPEN, STANDING
     if set(verdict.kinds) - {Kind.LOSS, Kind.BURN_SCAR}:

@@ -34,6 +34,19 @@ class Topic(StrEnum):
         return "application/cloudevents+json" if self is Topic.ALERTS else "application/json"
 
 
+# What is nearest to an alert comes first, so that none waits behind a backlog of imagery.
+PRIORITY = (
+    Topic.ALERTS,
+    Topic.REVIEWS,
+    Topic.DETECTIONS,
+    Topic.FEEDS,
+    Topic.SCENES,
+    Topic.OBSERVATIONS,
+    Topic.LOOKS,
+    Topic.BACKFILL,
+)
+
+
 @dataclass(frozen=True)
 class Envelope:
     topic: str

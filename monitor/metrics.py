@@ -92,7 +92,7 @@ def _state(store: Store) -> list[GaugeMetricFamily]:
             polled,
             _by("canopyd_incidents", "Incidents", "status", incidents),
             _by("canopyd_outbox_messages", "Messages that have had no effect yet", "state", outbox),
-            GaugeMetricFamily("canopyd_standing_alerts", "Alerts not retracted", len(tx.incidents.alerted())),
+            GaugeMetricFamily("canopyd_standing_alerts", "Alerts not retracted", len(tx.alerting.alerted())),
             GaugeMetricFamily("canopyd_scenes_set_aside", "Unusable scenes", len(tx.catalogue.set_aside())),
             GaugeMetricFamily("canopyd_looks_held", "Looks held for review", len(tx.looks.held())),
             GaugeMetricFamily("canopyd_looks_failing", "Looks passed over", tx.looks.count_passed_over()),

@@ -12,7 +12,9 @@ from monitor.roles import Role
 from monitor.shelves import SceneShelf
 from monitor.store import Transaction
 from monitor.store.database import Database
-from monitor.store.schema import incidents, metadata, outbox
+from monitor.store.schema import metadata
+from monitor.store.schema.incidents import incidents
+from monitor.store.schema.messaging import outbox
 
 _ROWS_AT_ONCE = 500
 

@@ -49,9 +49,12 @@ class OutputKeeper:
 def write_outputs(monitor: Monitor, out: Path, title: str, notices: Sequence[str]) -> None:
     watch = monitor.policy.watch
     with monitor.store.reading() as tx:
-        incidents, alerted = tx.incidents.all(), tx.incidents.alerted()
+        incidents, alerted = tx.incidents.all(), tx.alerting.alerted()
         totals = tx.incidents.totals()
-        findings, observations = tx.incidents.findings(), tx.incidents.observations()
+        findings, observations = (
+            tx.alerting.findings([i.id for i in incidents]),
+            tx.incidents.observations([i.id for i in incidents]),
+        )
         passes = {
             cell: {day: tuple(scenes) for day, scenes in tx.catalogue.passes(cell).items() if day in judged}
             for cell in watch.cells

@@ -38,6 +38,8 @@ class Patch:
     severity_px: tuple[int, ...] = field(compare=False)
     """Indexed by `Severity`."""
     pixels: NDArray[np.uint32] = field(compare=False)
+    days: NDArray[np.int32] = field(compare=False)
+    """When each pixel was first reported, as ordinals."""
     outline_m: shapely.MultiPolygon = field(compare=False)
     incident_id: str | None = field(default=None, compare=False)
     """Its incident when it was read from the store."""
@@ -91,5 +93,6 @@ def _patch(
         burn_probability=int(losses["burn_percent"].sum()) / len(losses) / 100,
         severity_px=tuple(np.bincount(losses["severity"], minlength=len(Severity)).tolist()),
         pixels=losses["pixel"],
+        days=losses["first_day"],
         outline_m=outline_m,
     )

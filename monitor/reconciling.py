@@ -108,6 +108,7 @@ def _describe(
         looks = [look for day, cell in sightings if (look := looks_of(cell).get(day))]
         confirmed = firm and nominal_ha(p for p in patches if p.confirmed_day) >= policy.min_area_ha
         unconfirmed = Status.RETRACTED if patches[0].kind == Kind.REJECTED else Status.PROVISIONAL
+        last_day = max(patch.last_day for patch in patches)
         driver, confidence = driver_of(patches)
         yield Incident(
             id=ids[number],
@@ -119,6 +120,8 @@ def _describe(
             confirmed_on=min(p.confirmed_day for p in patches if p.confirmed_day) if confirmed else None,
             driver=driver,
             driver_confidence=confidence,
+            activity=driver.activity,
+            last_grown=last_day if last_day > patches[0].first_day else None,
             historic=not (news[number] and sure[number]),
             new_outline=new_outlines[number],
             sure_outline=sure_outlines[number],
@@ -137,11 +140,11 @@ def _outlines_of_parts(parts: Sequence[Group], wholes: Sequence[Group]) -> NDArr
 def _save(changes: Sequence[tuple[Incident, Incident | None]], tx: Transaction, now: datetime) -> None:
     """Takes each incident with what it was before."""
     tx.incidents.save([incident for incident, _ in changes])
-    tx.incidents.revise_drivers(
+    tx.drivers.revise(
         (
             (incident, _reason(incident, before))
             for incident, before in changes
-            if before is None or before.driver is not incident.driver
+            if before is None or before.driver != incident.driver
         ),
         now,
     )

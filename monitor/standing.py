@@ -22,7 +22,7 @@ class Summary:
 
 def summarise(monitor: Monitor) -> Summary:
     with monitor.store.reading() as tx:
-        totals, alerts, sights = tx.incidents.totals(), len(tx.incidents.alerted()), tx.looks.sights()
+        totals, alerts, sights = tx.incidents.totals(), len(tx.alerting.alerted()), tx.looks.sights()
         historic, _ = tx.incidents.totals(only_historic=True)[Status.CONFIRMED]
     results = []
     for area in monitor.policy.watch.areas:

@@ -66,7 +66,7 @@ def read_status(config: Config, clock: Clock) -> Status:
                 sources=list(_sources(config, tx, clock())),
                 areas=[_area(area, sights, clock().date()) for area in config.areas],
                 incidents=tx.incidents.count_by_status(),
-                standing_alerts=len(tx.incidents.alerted()),
+                standing_alerts=len(tx.alerting.alerted()),
                 backlog=backlog,
                 problems=[*bus_problems, *problems(tx), *_file_problems(config, tx)],
             )

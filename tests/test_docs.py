@@ -25,12 +25,16 @@ def keys_of(model, prefix=""):
         yield from keys_of(sections[0], f"{name}.") if sections else [prefix + name]
 
 
-@pytest.mark.parametrize(("page", "model"), [("configuration", Config), ("recipes", Recipe)])
-def test_every_key_is_documented_and_the_example_is_valid(page, model):
-    text = (ROOT / f"docs/{page}.md").read_text()
-    first_cells = "".join(re.findall(r"^\|([^|]+)\|", text.split("\n## Keys\n")[-1], re.MULTILINE))
+CONFIG_PAGES = ["configuration", "tenure", "delivery", "web", "drivers"]
+
+
+@pytest.mark.parametrize(("pages", "model"), [(CONFIG_PAGES, Config), (["recipes"], Recipe)])
+def test_every_key_is_documented_and_the_example_is_valid(pages, model):
+    texts = [(ROOT / f"docs/{page}.md").read_text() for page in pages]
+    tables = "".join(text.split("\n## Keys\n")[-1] for text in texts)
+    first_cells = "".join(re.findall(r"^\|([^|]+)\|", tables, re.MULTILINE))
     assert set(re.findall(r"`(.+?)`", first_cells)) == set(keys_of(model))
-    model.model_validate(tomllib.loads(re.search(r"```toml(.+?)```", text, re.DOTALL)[1]))
+    model.model_validate(tomllib.loads(re.search(r"```toml(.+?)```", texts[0], re.DOTALL)[1]))
 
 
 def test_every_field_of_an_alert_is_documented():

@@ -11,7 +11,7 @@ from monitor.bus import DeadLetter, Delivery
 from monitor.clock import Clock
 from monitor.messages import Envelope
 from monitor.store.database import Database
-from monitor.store.schema import messages
+from monitor.store.schema.messaging import messages
 
 _WAITING = messages.c.buried_for.is_(None)
 

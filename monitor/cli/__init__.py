@@ -10,11 +10,13 @@ from alerts.errors import AlertsError
 from models.errors import ModelsError
 from monitor.cli import (
     alert_commands,
+    evidence_commands,
     feed_commands,
     imagery_commands,
     incident_commands,
     model_commands,
     segment_command,
+    tenure_commands,
     training_commands,
     upkeep,
     watching,
@@ -29,6 +31,8 @@ app.add_typer(training_commands.app)
 app.add_typer(upkeep.app)
 app.add_typer(alert_commands.app, name="alerts")
 app.add_typer(feed_commands.app, name="feed")
+incident_commands.app.add_typer(evidence_commands.app)
+app.add_typer(tenure_commands.app, name="tenure")
 app.add_typer(incident_commands.app, name="incidents")
 app.add_typer(model_commands.app, name="models")
 

@@ -46,7 +46,7 @@ def resend(
     from monitor.store import Store
 
     with closing(open_database(start(config))) as database, Store(database).writing() as tx:
-        events = list(tx.incidents.alerts_since(since.replace(tzinfo=UTC)))
+        events = list(tx.alerting.alerts_since(since.replace(tzinfo=UTC)))
         tx.outbox.add(events)
     print(f"{len(events)} events are queued; `canopyd run` publishes them.")
 

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, model_validator
 
-from alerts.kafka_access import ConfigPath
+from alerts.sections import ConfigPath
 from monitor.detections import FEED_NAME
 from monitor.feed_options import DateOrder, Encoding, FeedKind
 from monitor.keys import LOOPBACK_HOSTS

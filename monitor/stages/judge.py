@@ -8,13 +8,11 @@ import numpy as np
 import structlog
 
 from alerts.contract import AlertEvent
-from alerts.incident import Incident
-from alerts.revisions import next_revision
-from alerts.rules import findings_for
 from models.claims import Kind, Losses, unrefuted
 from models.evidence import LOST, STANDING, UNSEEN, Evidence
 from models.heat import ALIGHT, FireMarks, claims_of_heat, without_lasting_heat
 from models.ledger import advance, empty_ledger
+from monitor.alerting import alert_on
 from monitor.boxes import claims_of
 from monitor.cells import CELL_PX, Cell
 from monitor.clock import Clock
@@ -93,7 +91,7 @@ def review(message: Review, tx: Transaction, policy: Policy, clock: Clock) -> li
         events += _update({}, tx, policy, now, message.incidents)
     if message.cells is None:
         # Loss on ground that is no longer watched stays on record, but changed tenure applies to it too.
-        events += _alerts(tx.incidents.all(), tx, policy, now)
+        events += alert_on(tx.incidents.all(), tx, policy, now)
         tx.markers.change("results_version", uuid.uuid4().hex)
     return events
 
@@ -168,7 +166,7 @@ def _update(
     changed = reconcile(added, removed, incident_ids, tx, policy, now)
     record_observations({cell: days for cell, days in folded.items() if days}, removed, changed, tx)
     tx.markers.change("results_version", uuid.uuid4().hex)
-    return _alerts(changed, tx, policy, now)
+    return alert_on(changed, tx, policy, now)
 
 
 def _losses(cell: Cell, tx: Transaction, policy: Policy) -> tuple[Losses, list[str]]:
@@ -210,14 +208,3 @@ def _retrace(cell: Cell, tx: Transaction, policy: Policy) -> tuple[list[Patch], 
     tx.patches.remove(removed)
     tx.patches.add(traced)
     return traced, removed
-
-
-def _alerts(
-    incidents: Collection[Incident], tx: Transaction, policy: Policy, now: datetime
-) -> list[AlertEvent]:
-    findings = {incident.id: findings_for(incident, policy.tenure) for incident in incidents}
-    tx.incidents.replace_findings(findings)
-    last = tx.incidents.last_alerts(findings)
-    events = [event for i in incidents if (event := next_revision(i, findings[i.id], last.get(i.id), now))]
-    tx.incidents.add_alerts(events)
-    return events

@@ -5,11 +5,15 @@ from contextlib import contextmanager
 
 from sqlalchemy import Connection
 
+from monitor.store.alerting import Alerting
 from monitor.store.catalogue import Catalogue
 from monitor.store.cursors import Cursors
 from monitor.store.database import Database
+from monitor.store.deliveries import Deliveries
 from monitor.store.detections import Detections
+from monitor.store.drivers import Drivers
 from monitor.store.incidents import Incidents
+from monitor.store.listing import Listing
 from monitor.store.looks import Looks
 from monitor.store.markers import Markers
 from monitor.store.outbox import Outbox
@@ -25,6 +29,10 @@ class Transaction:
         self.looks = Looks(connection)
         self.patches = Patches(connection)
         self.incidents = Incidents(connection)
+        self.drivers = Drivers(connection)
+        self.alerting = Alerting(connection)
+        self.listing = Listing(connection)
+        self.deliveries = Deliveries(connection)
         self.verdicts = Verdicts(connection)
         self.markers = Markers(connection)
         self.outbox = Outbox(connection)

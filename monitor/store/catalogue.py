@@ -13,7 +13,7 @@ from monitor.cells import Cell
 from monitor.scenes import Scene, by_preference
 from monitor.store.database import upsert
 from monitor.store.markers import Markers
-from monitor.store.schema import coverage, polls, scenes, set_aside
+from monitor.store.schema.imagery import coverage, polls, scenes, set_aside
 
 log = structlog.get_logger()
 

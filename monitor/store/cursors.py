@@ -6,7 +6,7 @@ from datetime import date
 from sqlalchemy import Connection, delete, select
 
 from monitor.store.database import upsert
-from monitor.store.schema import cursors
+from monitor.store.schema.reports import cursors
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from monitor.cells import Cell
 from monitor.detections import Confidence, Placed
 from monitor.packing import pack, unpack
 from monitor.store.database import upsert
-from monitor.store.schema import detections, reported
+from monitor.store.schema.reports import detections, reported
 
 _PUBLISHED_IN = select(
     *detections.c["feed", "day", "confidence", "top_px", "bottom_px", "left_px", "right_px"]

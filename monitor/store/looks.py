@@ -15,7 +15,7 @@ from monitor.cells import Cell
 from monitor.messages import CellObserved, Look
 from monitor.packing import pack, unpack
 from monitor.store.database import upsert
-from monitor.store.schema import ledgers, looks
+from monitor.store.schema.imagery import ledgers, looks
 
 _ALIGHT = select(*looks.c["day", "alight_px"]).where(looks.c.cell == bindparam("cell"), looks.c.alight_px > 0)
 

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, select
 
 from monitor.errors import OtherSettingsError
 from monitor.store.database import upsert
-from monitor.store.schema import markers
+from monitor.store.schema.messaging import markers
 
 
 @dataclass(frozen=True)

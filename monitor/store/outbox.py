@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from monitor.messages import Envelope, Message, seal
-from monitor.store.schema import outbox
+from monitor.store.schema.messaging import outbox
 
 _BATCH = 500
 

@@ -13,9 +13,9 @@ from models.claims import Kind
 from monitor.cells import Cell
 from monitor.patches import Patch
 from monitor.store.database import in_batches
-from monitor.store.schema import patches
+from monitor.store.schema.incidents import patches
 
-_PIXEL_TYPE = np.dtype("<u4")
+_PIXEL_TYPE, _DAY_TYPE = np.dtype("<u4"), np.dtype("<i4")
 
 
 def _row(patch: Patch, outline: bytes) -> dict[str, Any]:
@@ -24,6 +24,7 @@ def _row(patch: Patch, outline: bytes) -> dict[str, Any]:
         "kind": int(patch.kind),
         "sightings": [day.isoformat() for day in patch.sightings],
         "pixels": patch.pixels.astype(_PIXEL_TYPE).tobytes(),
+        "days": patch.days.astype(_DAY_TYPE).tobytes(),
         "outline": outline,
     }
     del row["outline_m"]
@@ -39,6 +40,7 @@ def _patch(row: dict[str, Any], cell: Cell, outline_m: shapely.MultiPolygon) -> 
         "feeds": tuple(row["feeds"]),
         "severity_px": tuple(row["severity_px"]),
         "pixels": np.frombuffer(row["pixels"], _PIXEL_TYPE),
+        "days": np.frombuffer(row["days"], _DAY_TYPE),
         "outline_m": outline_m,
     }
     return Patch(**row | typed)

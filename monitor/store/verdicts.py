@@ -11,7 +11,7 @@ from alerts.verdicts import Verdict
 from alerts.vocabulary import Driver, Outcome
 from monitor.cells import Cell
 from monitor.store.database import in_batches
-from monitor.store.schema import verdict_cells, verdicts
+from monitor.store.schema.incidents import verdict_cells, verdicts
 
 _IN_ORDER = select(verdicts).order_by(verdicts.c.position)
 _IN_CELL = _IN_ORDER.join(verdict_cells).where(verdict_cells.c.cell == bindparam("cell"))

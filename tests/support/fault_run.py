@@ -185,7 +185,7 @@ def fault_run(folder, name, kafka, postgres, *, detections, rounds, seed):
             found, records = cluster.results(), cluster.records(Topic.ALERTS)
             dead = {letter.envelope.id for letter in cluster.bus.dead_letters()}
             with cluster.store.reading() as tx:
-                stored = [event.id for event in tx.incidents.alerts_since(datetime.min.replace(tzinfo=UTC))]
+                stored = [event.id for event in tx.alerting.alerts_since(datetime.min.replace(tzinfo=UTC))]
         clean = _clean_run(write_config(folder / "clean", GROUND.bbox, catalogue, zone), messages)
 
     contents, genuine = defaultdict(set), [record.value for record in records if record.key != b"poison"]

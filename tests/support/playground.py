@@ -95,12 +95,15 @@ class Playground:
     @property
     def events(self):
         with self.monitor.store.reading() as tx:
-            return list(tx.incidents.alerts_since(NOW))
+            return list(tx.alerting.alerts_since(NOW))
 
     @property
     def essence(self):
         with self.monitor.store.reading() as tx:
-            findings, alerted = tx.incidents.findings(), tx.incidents.alerted()
+            findings, alerted = (
+                tx.alerting.findings([i.id for i in tx.incidents.all()]),
+                tx.alerting.alerted(),
+            )
         told = ("status", "area_ha", "first_seen", "confirmed_on", "driver", "vouched", "feeds", "scenes")
         return sorted(
             repr((i.outline.wkt, *(getattr(i, name) for name in told), findings[i.id], i.id in alerted))

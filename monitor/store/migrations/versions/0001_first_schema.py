@@ -51,6 +51,9 @@ def upgrade() -> None:
         sa.Column("confirmed_on", sa.Date(), nullable=True),
         sa.Column("driver", sa.Text(), nullable=False),
         sa.Column("driver_confidence", sa.Float(), nullable=False),
+        sa.Column("activity", sa.Text(), nullable=False),
+        sa.Column("driver_grounds", sa.JSON(), nullable=False),
+        sa.Column("last_grown", sa.Date(), nullable=True),
         sa.Column("historic", sa.Boolean(), nullable=False),
         sa.Column("scenes", sa.JSON(), nullable=False),
         sa.Column("models", sa.JSON(), nullable=False),
@@ -59,6 +62,10 @@ def upgrade() -> None:
         sa.Column("burn_severity_ha", sa.JSON(), nullable=False),
         sa.Column("verdict", sa.Text(), nullable=True),
         sa.Column("merged_into", sa.Text(), nullable=True),
+        sa.Column("west", sa.Float(), nullable=False),
+        sa.Column("south", sa.Float(), nullable=False),
+        sa.Column("east", sa.Float(), nullable=False),
+        sa.Column("north", sa.Float(), nullable=False),
         sa.Column("outline", sa.LargeBinary(), nullable=False),
         sa.Column("new_outline", sa.LargeBinary(), nullable=True),
         sa.Column("sure_outline", sa.LargeBinary(), nullable=True),
@@ -177,13 +184,24 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_alerts_published_at"), "alerts", ["published_at"], unique=False)
     op.create_table(
+        "assessments",
+        sa.Column("incident_id", sa.Text(), nullable=False),
+        sa.Column("level", sa.Text(), nullable=True),
+        sa.Column("severity", sa.Text(), nullable=True),
+        sa.Column("priority", sa.Float(), nullable=False),
+        sa.Column("alerted", sa.Boolean(), nullable=False),
+        sa.Column("areas", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["incident_id"], ["incidents.id"], name=op.f("fk_assessments_incident_id")),
+        sa.PrimaryKeyConstraint("incident_id", name=op.f("pk_assessments")),
+    )
+    op.create_index(op.f("ix_assessments_priority"), "assessments", ["priority"], unique=False)
+    op.create_table(
         "driver_revisions",
         sa.Column("position", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("incident_id", sa.Text(), nullable=False),
         sa.Column("driver", sa.Text(), nullable=False),
         sa.Column("confidence", sa.Float(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
-        sa.Column("models", sa.JSON(), nullable=False),
         sa.Column("revised_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(
             ["incident_id"], ["incidents.id"], name=op.f("fk_driver_revisions_incident_id")
@@ -198,6 +216,10 @@ def upgrade() -> None:
         sa.Column("incident_id", sa.Text(), nullable=False),
         sa.Column("rule", sa.Text(), nullable=False),
         sa.Column("zone_id", sa.Text(), nullable=False),
+        sa.Column("level", sa.Text(), nullable=False),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.Column("valid_from", sa.Date(), nullable=True),
+        sa.Column("valid_until", sa.Date(), nullable=True),
         sa.Column("zone_name", sa.Text(), nullable=False),
         sa.Column("zone_kind", sa.Text(), nullable=False),
         sa.Column("overlap_ha", sa.Float(), nullable=False),
@@ -233,6 +255,7 @@ def upgrade() -> None:
         sa.Column("burn_probability", sa.Float(), nullable=False),
         sa.Column("severity_px", sa.JSON(), nullable=False),
         sa.Column("pixels", sa.LargeBinary(), nullable=False),
+        sa.Column("days", sa.LargeBinary(), nullable=False),
         sa.Column("outline", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["incident_id"], ["incidents.id"], name=op.f("fk_patches_incident_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_patches")),
@@ -256,6 +279,20 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("position", name=op.f("pk_verdicts")),
     )
     op.create_index(op.f("ix_verdicts_incident_id"), "verdicts", ["incident_id"], unique=False)
+    op.create_table(
+        "years",
+        sa.Column("incident_id", sa.Text(), nullable=False),
+        sa.Column("year", sa.Integer(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("scenes", sa.JSON(), nullable=False),
+        sa.Column("cloud_percent", sa.Integer(), nullable=False),
+        sa.Column("regrowth_percent", sa.Integer(), nullable=False),
+        sa.Column("driver", sa.Text(), nullable=False),
+        sa.Column("confidence", sa.Float(), nullable=False),
+        sa.Column("evidence", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["incident_id"], ["incidents.id"], name=op.f("fk_years_incident_id")),
+        sa.PrimaryKeyConstraint("incident_id", "year", name=op.f("pk_years")),
+    )
     op.create_table(
         "verdict_cells",
         sa.Column("cell", sa.Text(), nullable=False),

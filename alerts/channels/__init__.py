@@ -1,0 +1,1 @@
+"""The ways that alerts reach people and other systems."""

@@ -1,0 +1,5 @@
+"""The commands that show one incident with its evidence."""
+
+import typer
+
+app = typer.Typer()

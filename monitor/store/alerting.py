@@ -1,0 +1,78 @@
+"""What the tenure rules made of each incident, and the alerts published."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, delete, exists, insert, select
+
+from alerts.contract import AlertEvent, EventType, Finding
+from monitor.store.database import in_batches, upsert
+from monitor.store.schema.alerting import alerts, assessments, findings
+
+
+@dataclass(frozen=True)
+class Alerting:
+    _connection: Connection
+
+    def save_assessments(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        upsert(self._connection, assessments, rows)
+
+    def replace_findings(self, by_incident: Mapping[str, Sequence[Finding]]) -> None:
+        for ids in in_batches(by_incident):
+            self._connection.execute(delete(findings).where(findings.c.incident_id.in_(ids)))
+        rows = [{"incident_id": id_, **f.model_dump()} for id_, found in by_incident.items() for f in found]
+        upsert(self._connection, findings, rows)
+
+    def findings(self, incident_ids: Collection[str]) -> dict[str, list[Finding]]:
+        """By incident id, largest overlap first."""
+        found = defaultdict(list)
+        query = select(findings).order_by(findings.c.overlap_ha.desc(), findings.c.zone_id)
+        for ids in in_batches(incident_ids):
+            for row in self._connection.execute(query.where(findings.c.incident_id.in_(ids))):
+                found[row.incident_id].append(
+                    Finding(**{name: getattr(row, name) for name in Finding.model_fields})
+                )
+        return found
+
+    def last_alerts(self, incident_ids: Collection[str]) -> dict[str, AlertEvent]:
+        later = alerts.alias()
+        superseded = exists().where(
+            later.c.incident_id == alerts.c.incident_id, later.c.revision > alerts.c.revision
+        )
+        return {
+            row.incident_id: AlertEvent.model_validate_json(row.event)
+            for ids in in_batches(incident_ids)
+            for row in self._connection.execute(
+                select(alerts).where(alerts.c.incident_id.in_(ids), ~superseded)
+            )
+        }
+
+    def add_alerts(self, events: Iterable[AlertEvent]) -> None:
+        rows = [
+            {
+                "incident_id": event.subject,
+                "revision": event.data.revision,
+                "type": event.type,
+                "event": event.model_dump_json(),
+                "published_at": event.time,
+            }
+            for event in events
+        ]
+        if rows:
+            self._connection.execute(insert(alerts), rows)
+
+    def alerts_since(self, start: datetime) -> Iterator[AlertEvent]:
+        """Each alert's revisions come in order."""
+        query = select(alerts.c.event).where(alerts.c.published_at >= start).order_by(*alerts.primary_key)
+        return map(AlertEvent.model_validate_json, self._connection.scalars(query))
+
+    def alerted(self) -> set[str]:
+        """The ids of the incidents whose alert stands."""
+        rows = self._connection.execute(
+            select(alerts.c.incident_id, alerts.c.type).order_by(alerts.c.revision)
+        )
+        latest = {row.incident_id: row.type for row in rows}
+        return {incident_id for incident_id, kind in latest.items() if kind != EventType.RETRACTED}

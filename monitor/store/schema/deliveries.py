@@ -1,0 +1,1 @@
+"""What each channel has yet to be sent."""
