@@ -1,22 +1,27 @@
 """A model bundle: a folder with an ONNX graph, its weights, a card, and the manifest that says how to use it.
 
-Every graph takes `pixels`, int32 of shape (tile, input, row, column) and zero where there is no data, and
-returns `probabilities`, float32 of shape (tile, output, row, column).
+A graph that marks pixels takes `pixels`, int32 of shape (tile, input, row, column) and zero where there is no
+data, and returns `probabilities`, float32 of shape (tile, output, row, column). For a driver model's graph,
+see `runtime.DriverRuntime`.
 """
 
 import hashlib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from models.bands import SPECTRAL
+from models.driver_traits import CLASS_PATTERN, DriverTraits
 from models.errors import BundleError
 from models.layout import INPUTS, OUTPUTS
 from models.reflectance import UNITS_PER_REFLECTANCE
 
 SHIPPED_BUNDLES = Path(__file__).parent / "weights"
 SHIPPED_LOSS_BUNDLE = SHIPPED_BUNDLES / "loss"
+SHIPPED_DRIVER_BUNDLE = SHIPPED_BUNDLES / "driver"
 GRAPH_FILE = "model.onnx"
 WEIGHTS_FILE = "weights.safetensors"
 MANIFEST_FILE = "manifest.json"
@@ -28,8 +33,10 @@ NAME_PATTERN = r"^\w[\w.-]*$"
 ABSTAIN = "abstain"
 """The second output of a single-date model that can decline to judge a pixel."""
 
-Task = Literal["loss", "forest", "fire", "burn"]
+PixelTask = Literal["loss", "forest", "fire", "burn"]
 """`loss` compares a pass with its history. The rest see one date, and their first output is the task."""
+Task = Literal[PixelTask, "driver"]
+"""A `driver` model names the cause of a whole loss, and its outputs are its classes."""
 Values = Literal["reflectance", "display"]
 UNITS_PER_ONE: dict[Values, int] = {"reflectance": UNITS_PER_REFLECTANCE, "display": 255}
 Probability = Annotated[float, Field(gt=0, lt=1)]
@@ -76,17 +83,32 @@ class Manifest(_Part):
     tile_px: int | None = Field(None, description="The side to run it at, if its output depends on that.")
     thresholds: Thresholds
     operating_points: dict[str, OperatingPoint] = {}
+    driver: DriverTraits | None = Field(None, exclude_if=lambda traits: traits is None)
     data: TrainingData = TrainingData()
     scores: dict[str, dict[str, float | None]] = Field({}, description="Metrics, by split.")
     recipe: dict[str, Any]
 
     @model_validator(mode="after")
     def _channels_fit_the_task(self) -> Self:
+        if (self.task == "driver") != (self.driver is not None):
+            raise ValueError("a driver model has a `driver` section, and no other model has")
+        if self.driver:
+            self._check_classes(self.driver)
+            return self
         if self.task == "loss" and (self.inputs, self.outputs) != (INPUTS, OUTPUTS):
             raise ValueError("its inputs or outputs are not those of a loss network")
         if self.outputs[:1] != (self.task,) or set(self.thresholds) != set(self.outputs):
             raise ValueError(f"its outputs must start with `{self.task}`, and each needs a threshold")
         return self
+
+    def _check_classes(self, traits: DriverTraits) -> None:
+        classes = set(self.outputs)
+        if not 2 <= len(classes) == len(self.outputs) or not all(re.match(CLASS_PATTERN, c) for c in classes):
+            raise ValueError("its outputs must be two or more different classes, named in snake_case")
+        if set(traits.activities) != classes or not classes >= set(traits.checked):
+            raise ValueError("each class needs an activity, and only its own classes can be checked")
+        if not set(self.inputs) <= set(SPECTRAL):
+            raise ValueError(f"its inputs must be among {', '.join(SPECTRAL)}")
 
     @property
     def version(self) -> str:

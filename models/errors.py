@@ -15,3 +15,7 @@ class BundleError(ModelsError):
 
 class ExampleError(ModelsError):
     """A set of labelled examples is missing or damaged."""
+
+
+class ContextError(ModelsError):
+    """A layer of roads, water, concessions or elevation cannot be used."""

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from models.bands import SPECTRAL
-from models.bundle import ABSTAIN, NAME_PATTERN, Probability, Task, Thresholds, Values
+from models.bundle import ABSTAIN, NAME_PATTERN, PixelTask, Probability, Thresholds, Values
 from models.layout import INPUTS, OUTPUTS
 from training.errors import RecipeError
 
@@ -159,7 +159,7 @@ class OperatingPoints(_Section):
 
 class Recipe(_Section):
     name: str = Field(pattern=NAME_PATTERN)
-    task: Task = "loss"
+    task: PixelTask = "loss"
     seed: int = Field(0, ge=0)
     start_from: str | None = Field(None, description="A bundle's folder, or a shipped model's name.")
     bands: tuple[str, ...] = SPECTRAL
