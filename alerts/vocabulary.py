@@ -29,6 +29,7 @@ class Driver(StrEnum):
 
     FIRE = "fire"
     MECHANICAL_CLEARING = "mechanical_clearing"
+    SLASH_AND_BURN = "slash_and_burn"
     ROAD = "road"
     MINING = "mining"
     FLOODING = "flooding"
@@ -47,6 +48,7 @@ class Driver(StrEnum):
 _ACTIVITIES = {
     Driver.FIRE: Activity.FIRE,
     Driver.MECHANICAL_CLEARING: Activity.CLEARING,
+    Driver.SLASH_AND_BURN: Activity.CLEARING,
     Driver.ROAD: Activity.INFRASTRUCTURE,
     Driver.MINING: Activity.MINING,
     Driver.FLOODING: Activity.NATURAL,

@@ -1,5 +1,6 @@
 """Measures the loss network on thousands of real pixel series, in seconds. It needs PyTorch."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from models.bundle import SHIPPED_LOSS_BUNDLE, load_manifest
 from models.chip import Chip
 from models.clouds import clear_mask
 from models.detector import Detector
+from models.evidence import Evidence
 from models.grid import Grid
 from models.ledger import advance, empty_ledger
 from models.reflectance import to_reflectance
@@ -27,7 +29,15 @@ _MIDDLES = slice(_SPACING_PX // 2, None, _SPACING_PX)
 
 
 def replayed_losses(bundle: Path, series: LabelledSeries, latitude_deg: float) -> Mask:
-    """As `scoring.confirmed_losses`, but to the network in PyTorch one pixel is endless uniform ground."""
+    """As `scoring.confirmed_losses`, but quick."""
+    ledger = empty_ledger()
+    for day, evidence in zip(series.days, replayed_evidence(bundle, series, latitude_deg), strict=True):
+        ledger = advance(ledger, evidence, day)
+    return np.isin(np.arange(len(series.histories)), ledger["pixel"][ledger["confirmed_day"] > 0])
+
+
+def replayed_evidence(bundle: Path, series: LabelledSeries, latitude_deg: float) -> Iterator[Evidence]:
+    """Of each day. To the network in PyTorch, one pixel is endless uniform ground."""
     network = load_model(bundle).network
 
     def runtime(batch: NDArray[np.int32]) -> Floats:
@@ -35,13 +45,12 @@ def replayed_losses(bundle: Path, series: LabelledSeries, latitude_deg: float) -
             logits = network(torch.from_numpy(batch[0, :, 0, _MIDDLES].T.copy())[:, :, None, None])
         return logits.sigmoid().numpy().T.repeat(_SPACING_PX, axis=-1).reshape(1, -1, *batch.shape[2:])
 
-    detector, ledger, chips = Detector(load_manifest(bundle, "loss"), runtime), empty_ledger(), {}
+    detector, chips = Detector(load_manifest(bundle, "loss"), runtime), {}
     for day, spectra in zip(series.days, series.spectra, strict=True):
         pixels = to_reflectance(spectra)[:, None].repeat(_SPACING_PX, axis=-1)
         chips[day] = Chip(Grid(0, 0, 0, pixels.shape[-1], 1), day, pixels, clear_mask(pixels, {}))
         history = [chips[past] for past in history_days(day, series.days)]
-        ledger = advance(ledger, detector.compare(chips[day], history, latitude_deg)[0, _MIDDLES], day)
-    return np.isin(np.arange(len(series.histories)), ledger["pixel"][ledger["confirmed_day"] > 0])
+        yield detector.compare(chips[day], history, latitude_deg)[0, _MIDDLES]
 
 
 def rondonia_2022_shares(data: Path, model: Path | None = None) -> dict[str, float]:

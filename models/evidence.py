@@ -10,6 +10,7 @@ from models.bands import GREEN, NIR, SWIR1
 from models.baseline import Baseline
 from models.bundle import Thresholds
 from models.chip import Chip
+from models.surfaces import open_water
 
 Evidence = NDArray[np.uint8]
 
@@ -47,20 +48,15 @@ def _dark_conifers(pixels: Reflectance) -> Mask:
     return dark
 
 
-def _water(pixels: Reflectance) -> Mask:
-    water: Mask = (pixels[SWIR1] < pixels[GREEN]) & (pixels[NIR] // 2 < pixels[GREEN])
-    return water
-
-
 def _flooded_grass(pixels: Reflectance, baseline: Baseline) -> Mask:
     """Water over cover too bright for crowns. A flood hides grass, but only felling hides trees."""
     bright = np.minimum(baseline.recent[GREEN], baseline.year_ago[GREEN]) > _BRIGHTEST_CANOPY_GREEN
-    flooded: Mask = _water(pixels) & bright
+    flooded: Mask = open_water(pixels) & bright
     return flooded
 
 
 def _shore(baseline: Baseline) -> Mask:
     """Beside water. There a pixel of bank and water looks like dark forest until the water falls."""
-    water = _water(baseline.recent) | _water(baseline.year_ago)
+    water = open_water(baseline.recent) | open_water(baseline.year_ago)
     beside: Mask = ndimage.maximum_filter(water, size=2 * _SHORE_PX + 1)
     return beside

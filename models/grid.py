@@ -39,6 +39,17 @@ class Grid:
             height_px=self.height_px + 2 * margin_px,
         )
 
+    def overlap(self, other: "Grid") -> "Grid":
+        """The part of this grid that `other` also covers."""
+        rows, columns = self.window(other)
+        return replace(
+            self,
+            west_m=self.west_m + columns.start * PIXEL_M,
+            north_m=self.north_m - rows.start * PIXEL_M,
+            width_px=max(columns.stop - columns.start, 0),
+            height_px=max(rows.stop - rows.start, 0),
+        )
+
     def window(self, other: "Grid") -> tuple[slice, slice]:
         """The rows and columns of this grid that `other` also covers."""
         row = (self.north_m - other.north_m) // PIXEL_M

@@ -36,6 +36,7 @@ from monitor.wiring import Job, Parts
 from monitor.wiring.delivering import delivering
 from monitor.wiring.inspecting import inspecting
 from monitor.wiring.judging import judging
+from monitor.wiring.revising import revising
 from monitor.wiring.tracking import tracking
 from monitor.worker import Worker
 
@@ -236,4 +237,4 @@ def assemble(
     return Monitor(settings, roles, policy, notices, pollers, sources, worker, store, storage, clock, jobs)
 
 
-_WIRINGS = ((Role.DELIVER, delivering), (Role.TRACK, tracking), (Role.JUDGE, judging))
+_WIRINGS = ((Role.DELIVER, delivering), (Role.TRACK, tracking), (Role.JUDGE, judging), (Role.JUDGE, revising))

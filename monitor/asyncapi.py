@@ -14,6 +14,8 @@ _CHANNELS = {
     Topic.BACKFILL: ("inspect", "Internal, keyed by cell. Older passes, taken when no look waits."),
     Topic.OBSERVATIONS: ("judge", "Internal, keyed by cell."),
     Topic.REVIEWS: ("judge", "Internal, keyed by cell."),
+    Topic.REVISITS: ("inspect", "Internal, keyed by cell. The years after losses, taken when no look waits."),
+    Topic.YEARS: ("judge", "Internal, keyed by cell."),
     Topic.ALERTS: ("deliver", "CloudEvents 1.0 in structured mode, keyed by alert id. Anyone may subscribe."),
 }
 

@@ -44,15 +44,12 @@ class ChipCache:
     def stored_pass(self, day: date, scene_ids: Sequence[str], grid: Grid) -> "StoredPass":
         return StoredPass(self, day, tuple(scene_ids), grid)
 
-    def faults(self, scene_ids: Sequence[str], grid: Grid) -> Iterator[tuple[SceneFault, bool]]:
-        """The scenes of a pass that failed to read on this grid, and whether another source stood in.
-
-        They are not tried again under the same id.
-        """
+    def faults(self, scene_ids: Sequence[str], grid: Grid) -> Iterator[SceneFault]:
+        """The scenes of a pass that failed to read on this grid. None is tried again under the same id."""
         for id_ in scene_ids:
             if fault := self._faults.get((id_, grid)):
                 others = map(self._shelf.get, self._readable(scene_ids, grid))
-                yield fault, stand_in_for(self._shelf.get(id_), others, grid)
+                yield fault.model_copy(update={"covered": stand_in_for(self._shelf.get(id_), others, grid)})
 
     def _readable(self, scene_ids: Sequence[str], grid: Grid) -> tuple[str, ...]:
         return tuple(id_ for id_ in scene_ids if (id_, grid) not in self._faults)

@@ -1,4 +1,4 @@
-"""From groups of patches to what people are told: outlines and drivers."""
+"""From groups of patches to what people are told: outlines and burn severity."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,14 +8,11 @@ import shapely
 from numpy.typing import NDArray
 
 from alerts.geodesy import normalised
-from alerts.vocabulary import Driver
 from models.grid import PIXEL_M
 from models.severity import Severity
 from monitor.cells import to_degrees
 from monitor.patches import Patch
 
-FIRE_FROM = 0.6
-CLEARING_UP_TO = 0.3
 _DECIMALS = 7
 
 
@@ -44,18 +41,6 @@ def _union(outlines_m: Sequence[shapely.MultiPolygon]) -> shapely.Geometry:
         return shapely.union_all(outlines_m).normalize().simplify(0, preserve_topology=False)
     polygons = outlines_m[0].geoms
     return polygons[0] if len(polygons) == 1 else outlines_m[0]
-
-
-def driver_of(patches: Sequence[Patch]) -> tuple[Driver, float]:
-    """The first driver and its score, from the mean probability that the ground is a burn scar."""
-    if not (judged := [patch for patch in patches if patch.sightings or patch.burn_probability]):
-        return Driver.UNKNOWN, 0.0
-    burned = sum(p.burn_probability * len(p.pixels) for p in judged) / sum(len(p.pixels) for p in judged)
-    if burned >= FIRE_FROM:
-        return Driver.FIRE, round(burned, 2)
-    if burned <= CLEARING_UP_TO and any(patch.sightings for patch in judged):
-        return Driver.MECHANICAL_CLEARING, round(1 - burned, 2)
-    return Driver.UNKNOWN, 0.0
 
 
 def burn_severity_ha(patches: Sequence[Patch]) -> dict[str, float]:

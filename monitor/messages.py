@@ -9,9 +9,11 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from alerts.contract import AlertEvent
+from models.driver_model import DriverCard, DriverScore
 from models.grid import Grid
 from monitor.detections import Detection
 from monitor.digest import digest
+from monitor.years import Glance
 
 MAX_DETECTIONS = 2_000
 _CELL = r"^\d{1,2}/-?\d{1,4}/-?\d{1,4}$"
@@ -27,6 +29,8 @@ class Topic(StrEnum):
     BACKFILL = "backfill"
     OBSERVATIONS = "observations"
     REVIEWS = "reviews"
+    REVISITS = "revisits"
+    YEARS = "years"
     ALERTS = "alerts"
 
     @property
@@ -44,6 +48,8 @@ PRIORITY = (
     Topic.OBSERVATIONS,
     Topic.LOOKS,
     Topic.BACKFILL,
+    Topic.REVISITS,
+    Topic.YEARS,
 )
 
 
@@ -139,7 +145,62 @@ class Review(_Message):
     incidents: tuple[str, ...] = Field((), description="Those with a new verdict.")
 
 
-Message = DetectionsReported | FeedChanged | ScenesChanged | Look | CellObserved | Review | AlertEvent
+class YearAsked(BaseModel):
+    """A glance's key stands for one pass's scenes and the pixels that were lost by then."""
+
+    untried: dict[str, date] = Field(description="By key, in order of day.")
+    best: dict[str, Glance] = Field(description="The best of those tried before, if any could be used.")
+    scored_by: tuple[str, ...] = Field(description="The models that have scored that one.")
+
+
+class LossAsked(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    ground: bytes
+    context: dict[str, float]
+    years: dict[int, YearAsked]
+
+
+class Revisit(_Message):
+    """Find and score the pass that stands for each year after some losses in one cell."""
+
+    cell: str = Field(pattern=_CELL)
+    grid: Grid
+    passes: dict[date, tuple[str, ...]]
+    losses: dict[str, LossAsked] = Field(description="By incident id.")
+
+    @property
+    def all_scenes(self) -> list[str]:
+        return [id_ for scenes in self.passes.values() for id_ in scenes]
+
+
+class YearAnswered(BaseModel):
+    glances: dict[str, Glance]
+    scores: dict[str, DriverScore | None] = Field(
+        description="Of the best; null if the model does not apply."
+    )
+
+
+class YearsSeen(_Message):
+    """The answer to a revisit. With no model, it only says that a cell may need one."""
+
+    cell: str = Field(pattern=_CELL)
+    model: DriverCard | None = None
+    losses: dict[str, dict[int, YearAnswered]] = {}
+    faults: tuple[SceneFault, ...] = ()
+
+
+Message = (
+    DetectionsReported
+    | FeedChanged
+    | ScenesChanged
+    | Look
+    | CellObserved
+    | Review
+    | Revisit
+    | YearsSeen
+    | AlertEvent
+)
 
 CARRIES: dict[Topic, type[Message]] = {
     Topic.DETECTIONS: DetectionsReported,
@@ -149,6 +210,8 @@ CARRIES: dict[Topic, type[Message]] = {
     Topic.BACKFILL: Look,
     Topic.OBSERVATIONS: CellObserved,
     Topic.REVIEWS: Review,
+    Topic.REVISITS: Revisit,
+    Topic.YEARS: YearsSeen,
     Topic.ALERTS: AlertEvent,
 }
 
@@ -156,6 +219,11 @@ CARRIES: dict[Topic, type[Message]] = {
 def look_envelope_id(cell: str, day: date) -> str:
     """One for all looks at a cell and day, since a newer one makes the others pointless."""
     return digest(cell, day)
+
+
+def revisit_envelope_id(cell: str) -> str:
+    """A cell has one revisit under way at a time."""
+    return digest("revisit", cell)
 
 
 def seal(message: Message) -> Envelope:
@@ -177,6 +245,10 @@ def seal(message: Message) -> Envelope:
             return Envelope(Topic.OBSERVATIONS, message.cell, id_, body)
         case Review():
             return Envelope(Topic.REVIEWS, min(message.cells or ["all"]), id_, body)
+        case Revisit():
+            return Envelope(Topic.REVISITS, message.cell, revisit_envelope_id(message.cell), body)
+        case YearsSeen():
+            return Envelope(Topic.YEARS, message.cell, id_, body)
         case AlertEvent():
             return Envelope(Topic.ALERTS, message.data.alert_id, message.id, body)
     raise AssertionError(message)

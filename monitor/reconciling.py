@@ -1,5 +1,6 @@
 """Brings the stored incidents in line with changed patches. It runs under the store's write lock."""
 
+import uuid
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,14 +11,17 @@ import numpy as np
 import structlog
 from numpy.typing import NDArray
 
+from alerts.attribution import Basis, YearSeen
 from alerts.geodesy import areas_ha
 from alerts.incident import Incident, Observation
 from alerts.verdicts import with_verdict
 from alerts.vocabulary import Driver, Status
 from models.claims import Kind
+from models.driver_model import DriverCard
 from models.evidence import LOST, STANDING, UNSEEN
+from monitor.attributing import first_answer, through_the_years
 from monitor.cells import Cell
-from monitor.describing import burn_severity_ha, driver_of, outlines_of
+from monitor.describing import burn_severity_ha, outlines_of
 from monitor.digest import digest
 from monitor.grouping import (
     PIXEL_HA,
@@ -29,11 +33,13 @@ from monitor.grouping import (
     heirs,
     nominal_ha,
 )
+from monitor.lost_ground import LASTING_KINDS
 from monitor.patches import Patch
 from monitor.pieces import JOIN_DAYS
 from monitor.policy import Policy
 from monitor.store import Transaction
 from monitor.store.looks import LookRecord
+from monitor.years import Reading
 
 log = structlog.get_logger()
 
@@ -56,7 +62,15 @@ def reconcile(
     members = [patches for _, patches in groups]
     sources = forebears(members, removed)
     ids = _ids(heirs(sources, existing), members, tx)
-    touched = dict(zip(ids, _describe(ids, groups, policy, cache(tx.looks.of_cell)), strict=True))
+    readings = tx.revisits.readings(
+        [
+            id_
+            for id_, own in zip(ids, members, strict=True)
+            if id_ in existing and any(p.kind in LASTING_KINDS for p in own)
+        ]
+    )
+    described = dict(zip(ids, _describe(ids, groups, readings, policy, cache(tx.looks.of_cell)), strict=True))
+    touched = {id_: incident for id_, (incident, _) in described.items()}
 
     # The first group to hold any of an incident's ground is the one that it continues as.
     successors = {old: id_ for id_, olds in zip(ids[::-1], sources[::-1], strict=True) for old in olds}
@@ -68,6 +82,8 @@ def reconcile(
     verdicts = tx.verdicts.latest(touched)
     touched = {id_: with_verdict(i, verdicts.get(id_), policy.min_area_ha) for id_, i in touched.items()}
     _save([(i, existing.get(id_)) for id_, i in touched.items() if i != existing.get(id_)], tx, now)
+    tx.drivers.replace_timelines({id_: years for id_, (_, years) in described.items() if id_ in existing})
+    tx.markers.change("results_version", uuid.uuid4().hex)
 
     owners = {patch: id_ for id_, patches in zip(ids, members, strict=True) for patch in patches}
     tx.patches.assign({patch: owners.get(patch) for patch in links if owners.get(patch) != patch.incident_id})
@@ -89,9 +105,10 @@ def _ids(inherited: list[str | None], groups: Sequence[Group], tx: Transaction) 
 def _describe(
     ids: Sequence[str],
     groups: Sequence[tuple[bool, Group]],
+    readings: Mapping[str, tuple[Sequence[Reading], DriverCard | None]],
     policy: Policy,
     looks_of: Callable[[Cell], Mapping[date, LookRecord]],
-) -> Iterator[Incident]:
+) -> Iterator[tuple[Incident, list[YearSeen]]]:
     members = [patches for _, patches in groups]
     news = [[patch for patch in patches if patch.new] for patches in members]
     news = [
@@ -109,8 +126,10 @@ def _describe(
         confirmed = firm and nominal_ha(p for p in patches if p.confirmed_day) >= policy.min_area_ha
         unconfirmed = Status.RETRACTED if patches[0].kind == Kind.REJECTED else Status.PROVISIONAL
         last_day = max(patch.last_day for patch in patches)
-        driver, confidence = driver_of(patches)
-        yield Incident(
+        models = [model for look in looks for model in look.models]
+        first = first_answer(patches, next(iter(models), None))
+        answer, years = through_the_years(first, *readings.get(ids[number], ((), None)))
+        incident = Incident(
             id=ids[number],
             status=Status.CONFIRMED if confirmed else unconfirmed,
             vouched=firm and not confirmed,
@@ -118,18 +137,20 @@ def _describe(
             area_ha=sizes_ha[number],
             first_seen=min(patch.first_day for patch in patches),
             confirmed_on=min(p.confirmed_day for p in patches if p.confirmed_day) if confirmed else None,
-            driver=driver,
-            driver_confidence=confidence,
-            activity=driver.activity,
+            driver=answer.driver,
+            driver_confidence=answer.confidence,
+            activity=answer.activity,
+            driver_grounds=answer.grounds,
             last_grown=last_day if last_day > patches[0].first_day else None,
             historic=not (news[number] and sure[number]),
             new_outline=new_outlines[number],
             sure_outline=sure_outlines[number],
             scenes=tuple(dict.fromkeys(name for look in looks for name in look.scene_names)),
             feeds=tuple(sorted({feed for patch in patches for feed in patch.feeds})),
-            models=tuple(dict.fromkeys(model for look in looks for model in look.models)),
-            burn_severity_ha=burn_severity_ha(patches) if driver is Driver.FIRE else {},
+            models=tuple(dict.fromkeys(filter(None, [*models, answer.grounds.model]))),
+            burn_severity_ha=burn_severity_ha(patches) if first.driver == Driver.FIRE else {},
         )
+        yield incident, years
 
 
 def _outlines_of_parts(parts: Sequence[Group], wholes: Sequence[Group]) -> NDArray[np.object_]:
@@ -144,7 +165,7 @@ def _save(changes: Sequence[tuple[Incident, Incident | None]], tx: Transaction, 
         (
             (incident, _reason(incident, before))
             for incident, before in changes
-            if before is None or before.driver != incident.driver
+            if before is None or (before.driver, before.activity) != (incident.driver, incident.activity)
         ),
         now,
     )
@@ -156,9 +177,19 @@ def _save(changes: Sequence[tuple[Incident, Incident | None]], tx: Transaction, 
 
 
 def _reason(incident: Incident, before: Incident | None) -> str:
+    grounds = incident.driver_grounds
     if before is None:
-        return "first sighting"
-    return "field verdict" if incident.verdict else "more ground was seen"
+        occasion = "First report"
+    elif grounds.basis is Basis.FIELD:
+        occasion = "Field verdict"
+    elif grounds.model not in (None, *before.models) and before.driver_grounds.model not in (
+        None,
+        *incident.models,
+    ):
+        occasion = f"New model {grounds.model}"
+    else:
+        occasion = f"Year {grounds.year}" if grounds.year else "More was seen"
+    return f"{occasion}. {grounds.evidence}"
 
 
 def record_observations(

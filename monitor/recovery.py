@@ -4,13 +4,17 @@ import structlog
 
 from monitor.bus import Bus
 from monitor.cells import Cell
-from monitor.messages import Look, Review, Topic
+from monitor.messages import Look, Review, Revisit, Topic
 from monitor.shelves import SceneShelf
 from monitor.store import Store
 
 log = structlog.get_logger()
 
-_LOOK_TOPICS = (Topic.LOOKS, Topic.BACKFILL)
+_ANSWERED_ON: dict[str, Topic] = {
+    Topic.LOOKS: Topic.OBSERVATIONS,
+    Topic.BACKFILL: Topic.OBSERVATIONS,
+    Topic.REVISITS: Topic.YEARS,
+}
 _MISSES_BEFORE_GOING_ON = 3
 _LONGEST_GAP_MISSES = 1024
 
@@ -21,11 +25,11 @@ def recover(store: Store, bus: Bus, shelf: SceneShelf) -> int:
         last_sent = tx.outbox.last_sent()
     if not last_sent:
         return 0
-    backlog = bus.backlog([*last_sent, Topic.OBSERVATIONS])
+    backlog = bus.backlog({*last_sent, *_ANSWERED_ON.values()})
     drained = {
         topic: position
         for topic, position in last_sent.items()
-        if not backlog[topic] and not (topic in _LOOK_TOPICS and backlog[Topic.OBSERVATIONS])
+        if not backlog[topic] and not backlog[_ANSWERED_ON.get(topic, topic)]
     }
     if not drained:
         return 0
@@ -36,7 +40,9 @@ def recover(store: Store, bus: Bus, shelf: SceneShelf) -> int:
             if misses.bit_count() == 1 or misses % _LONGEST_GAP_MISSES == 0:
                 tx.outbox.send_again(envelope.id)
                 resent += 1
-            if envelope.topic in _LOOK_TOPICS:
+            if envelope.topic == Topic.REVISITS:
+                scene_ids.update(Revisit.model_validate_json(envelope.body).all_scenes)
+            elif envelope.topic in _ANSWERED_ON:
                 look = Look.model_validate_json(envelope.body)
                 scene_ids.update(look.all_scenes)
                 if misses == _MISSES_BEFORE_GOING_ON:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import structlog
 from pydantic import AwareDatetime, BaseModel, ValidationError
@@ -21,6 +21,7 @@ from models.bundle import (
     load_manifest,
 )
 from models.detector import Detector
+from models.driver_model import DriverModel
 from models.errors import BundleError
 from models.fire import FireDetector
 from models.runtime import CpuRuntime
@@ -31,7 +32,8 @@ from monitor.storage import Storage
 
 log = structlog.get_logger()
 
-SERVED_TASKS: tuple[Task, ...] = ("loss", "fire")
+SERVED_TASKS: tuple[Task, ...] = ("loss", "fire", "driver")
+PINNING_KEYS = {"loss": "model", "driver": "driver_model"}
 _RECORD_FILE = "models/in-service.json"
 
 
@@ -71,7 +73,7 @@ class Registry:
             ) from error
 
     def pinned(self, task: Task) -> Path | None:
-        return self._config.model if task == "loss" else None
+        return getattr(self._config, PINNING_KEYS[task]) if task in PINNING_KEYS else None
 
     def promoted(self, task: Task) -> Promotion | None:
         own = [promotion for promotion in self.promotions() if promotion.task == task]
@@ -109,7 +111,7 @@ class Registry:
                 f"{folder}: the daemon runs no {task} model; use it with `canopyd segment --model`"
             )
         self._require_unpinned(task)
-        (FireDetector if task == "fire" else Detector)(self._tuned(bundle).manifest, CpuRuntime(bundle))
+        _in_service(self._tuned(bundle))
         return task
 
     def promote(self, folder: Path, now: datetime, *, forced: bool) -> None:
@@ -139,7 +141,9 @@ class Registry:
 
     def _require_unpinned(self, task: Task) -> None:
         if self.pinned(task):
-            raise MonitorError("`detection.model` fixes the loss model; remove that key and restart first")
+            raise MonitorError(
+                f"`detection.{PINNING_KEYS[task]}` fixes the {task} model; remove that key and restart first"
+            )
 
     def _save(self, promotions: list[Promotion], *undone: str) -> None:
         record = _Record(promotions=promotions, rolled_back={*self.rolled_back(), *undone})
@@ -150,6 +154,13 @@ class Registry:
 class Detectors:
     loss: Detector
     fire: FireDetector
+    driver: DriverModel
+
+
+def _in_service(bundle: Bundle) -> Any:
+    if bundle.manifest.task == "driver":
+        return DriverModel(bundle)
+    return (FireDetector if bundle.manifest.task == "fire" else Detector)(bundle.manifest, CpuRuntime(bundle))
 
 
 class ServingModels:
@@ -173,7 +184,4 @@ class ServingModels:
         return self._detectors
 
     def _load(self) -> Detectors:
-        loss, fire = map(self._registry.load, SERVED_TASKS)
-        return Detectors(
-            Detector(loss.manifest, CpuRuntime(loss)), FireDetector(fire.manifest, CpuRuntime(fire))
-        )
+        return Detectors(**{task: _in_service(self._registry.load(task)) for task in SERVED_TASKS})

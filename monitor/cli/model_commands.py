@@ -21,6 +21,7 @@ app = typer.Typer(no_args_is_help=True, help="Change the models that the daemon 
 class ServedTask(StrEnum):
     LOSS = "loss"
     FIRE = "fire"
+    DRIVER = "driver"
 
 
 def _registry(config: Path) -> "Registry":
@@ -35,7 +36,7 @@ def _registry(config: Path) -> "Registry":
 def list_(config: ConfigOption = DEFAULT_CONFIG) -> None:
     """Show each task's model in service, then those that a rollback would bring back."""
     from models.bundle import SHIPPED_BUNDLES, load_manifest
-    from monitor.registry import SERVED_TASKS
+    from monitor.registry import PINNING_KEYS, SERVED_TASKS
 
     registry = _registry(config)
     for task in SERVED_TASKS:
@@ -45,7 +46,7 @@ def list_(config: ConfigOption = DEFAULT_CONFIG) -> None:
                 f"{each.version}, {'forced' if each.forced else 'promoted'} on {each.promoted_at.date()}"
             )
         if pinned := registry.pinned(task):
-            lines.append(f"{load_manifest(pinned).version}, fixed by `detection.model`")
+            lines.append(f"{load_manifest(pinned).version}, fixed by `detection.{PINNING_KEYS[task]}`")
         print(f"{task}: {lines.pop()}", *(f"  before it: {line}" for line in reversed(lines)), sep="\n")
 
 
@@ -99,6 +100,7 @@ def rescore(
 ) -> None:
     """Look again at open incidents, and at what rolled-back models saw. Alerts follow what is found."""
     from monitor.assembly import open_configured
+    from monitor.stages import revise
     from monitor.stages.track import look_again
 
     rolled_back = _registry(config).rolled_back()
@@ -108,7 +110,7 @@ def rescore(
         for cell, day in tx.looks.first_days_by(rolled_back, first_day).items():
             first_days[cell] = min(day, first_days.get(cell, day))
         looks = look_again(first_days, tx, monitor.policy.watch)
-        tx.outbox.add(looks)
+        tx.outbox.add([*looks, *revise.rescore(monitor.policy.watch.cells, tx)])
     print(f"{len(looks):,} looks are queued behind new passes; `canopyd run` works through them.")
 
 

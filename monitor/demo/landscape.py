@@ -1,5 +1,6 @@
-"""Three simulated years of a rainforest frontier. Nothing here is a real place or a real image."""
+"""Five simulated years of a rainforest frontier. Nothing here is a real place or a real image."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -18,7 +19,7 @@ GRID = Grid(epsg=32626, west_m=502_500, north_m=360_000, width_px=SIDE_PX, heigh
 RESERVE_PX = ((20, 20), (380, 20), (380, 215), (230, 240), (20, 190))
 """Corners as (column, row)."""
 
-_FIRST_DAY, _PASSES, _DAYS_BETWEEN = date(2022, 1, 10), 36, 30
+_FIRST_DAY, _PASSES, _DAYS_BETWEEN = date(2020, 1, 10), 46, 40
 _ROWS, _COLUMNS = np.mgrid[:SIDE_PX, :SIDE_PX]
 _SCL_SHADOW, _SCL_VEGETATION, _SCL_CLOUD = 3, 4, 9
 
@@ -29,6 +30,8 @@ class Disturbance:
     day: date
     where: Mask
     scar: Floats
+    heals_days: float = 500
+    """Until grass has covered it."""
 
 
 def _block(row: int, column: int, height: int, width: int, tilt: float) -> Mask:
@@ -47,9 +50,18 @@ def disturbances() -> list[Disturbance]:
     ragged = np.hypot(_ROWS - 95, (_COLUMNS - 290) / 1.5) + 5 * _noise(np.random.default_rng(4), 4) < 27
     slash, soil = spectra.DEAD_WOOD["tropical_slash"], spectra.SOILS["red_soil"]
     burn = (spectra.BURNS["char"] + spectra.BURNS["scorch"]) / 2
+    mine = np.hypot((_ROWS - 70) / 1.3, _COLUMNS - 150) + 3 * _noise(np.random.default_rng(5), 3) < 17
+    ponds = mine & (_noise(np.random.default_rng(6), 2.5) > 0.4)
+    track = (abs(_COLUMNS - 232 - 9 * np.sin(_ROWS / 21)) < 1.5) & (_ROWS > 225) & (_ROWS < 325)
     return [
-        Disturbance("a clearing outside the reserve", date(2022, 8, 1), _block(268, 300, 26, 44, 0.1), slash),
-        Disturbance("a clearing in the reserve", date(2023, 5, 20), _block(160, 110, 24, 30, -0.2), slash),
+        Disturbance("a clearing in the reserve", date(2020, 7, 1), mine, slash),
+        Disturbance(
+            "its mining, two years on", date(2021, 12, 1), mine, spectra.TAILINGS["yellow_sand"], math.inf
+        ),
+        Disturbance("the mine's ponds", date(2021, 12, 1), ponds, spectra.PONDS["silty_pond"], math.inf),
+        Disturbance("a clearing outside the reserve", date(2021, 8, 1), _block(268, 300, 26, 44, 0.1), slash),
+        Disturbance("a track towards the reserve", date(2022, 7, 1), track, soil, math.inf),
+        Disturbance("a ranch in the reserve", date(2023, 5, 20), _block(160, 110, 24, 30, -0.2), slash),
         Disturbance("its extension", date(2023, 9, 10), _block(139, 114, 22, 36, -0.2), soil),
         Disturbance("a fire in the reserve", date(2024, 7, 25), ragged, burn),
         Disturbance("a clearing seen only once", date(2024, 11, 10), _block(195, 215, 12, 16, 0.3), slash),
@@ -85,10 +97,10 @@ def passes() -> Iterator[tuple[date, Floats, NDArray[np.uint8]]]:
         dryness = max(0.0, float(np.cos(2 * np.pi * (day.timetuple().tm_yday - 240) / 365)))
         grass = spectra.HERBS["pasture"] * (1 - dryness) + spectra.DRY_PLANTS["dry_grass"] * dryness
         ground = _blend(forest, grass, pasture)
-        ground = _blend(ground, spectra.HERBS["maize"] if index % 6 > 2 else spectra.SOILS["red_soil"], field)
+        ground = _blend(ground, spectra.HERBS["maize"] if index % 4 > 1 else spectra.SOILS["red_soil"], field)
         for event, share in events:
             if day >= event.day:
-                grassed = min((day - event.day).days / 500, 1)
+                grassed = min((day - event.day).days / event.heals_days, 1)
                 ground = _blend(ground, event.scar * (1 - grassed) + grass * grassed, share)
         ground = _blend(ground, spectra.SOILS["red_soil"], road) * crowns
         ground = _blend(ground, spectra.WATERS["green_water"], river)

@@ -35,7 +35,7 @@ def inspect(look: Look, chips: ChipCache, detectors: Detectors, shelf: EvidenceS
         evidence_id=shelved(evidence),
         fire_model=detectors.fire.manifest.version,
         fire_id=shelved(marks),
-        faults=tuple(fault.model_copy(update={"covered": stood_in}) for fault, stood_in in faults),
+        faults=tuple(faults),
     )
     return [observed]
 

@@ -7,7 +7,6 @@ from datetime import date, datetime
 import numpy as np
 import structlog
 
-from alerts.contract import AlertEvent
 from models.claims import Kind, Losses, unrefuted
 from models.evidence import LOST, STANDING, UNSEEN, Evidence
 from models.heat import ALIGHT, FireMarks, claims_of_heat, without_lasting_heat
@@ -18,14 +17,14 @@ from monitor.cells import CELL_PX, Cell
 from monitor.clock import Clock
 from monitor.digest import digest
 from monitor.grouping import smallest_px
-from monitor.messages import CellObserved, Review, look_envelope_id
+from monitor.messages import CellObserved, Message, Review, look_envelope_id
 from monitor.patches import Patch, trace
 from monitor.pieces import pieces
 from monitor.policy import Policy
 from monitor.reconciling import reconcile, record_observations
 from monitor.rejections import Rejections
+from monitor.stages.revise import revisits_due
 from monitor.store import Transaction
-from monitor.store.catalogue import SetAside
 from monitor.store.looks import LookState
 
 log = structlog.get_logger()
@@ -40,16 +39,12 @@ def judge(
     marks: FireMarks,
     policy: Policy,
     clock: Clock,
-) -> list[AlertEvent]:
+) -> list[Message]:
     tx.markers.require("policy_version", policy.version)
     # Evidence is stored cut to the watched ground, which must be the ground that track asked about.
     tx.markers.require("watch_version", policy.watch.version)
     cell, now = Cell.parse(observed.cell), clock()
-    unread = set()
-    for fault in observed.faults:
-        if scene := tx.catalogue.scene_with_id(fault.scene_id):
-            unread |= set() if fault.covered else {scene.name}
-            tx.catalogue.put_aside(SetAside(scene.source, scene.name, fault.cause, now, fault.grid))
+    unread = tx.catalogue.put_faults_aside(observed.faults, now)
 
     look = tx.looks.of_cell(cell, observed.day, observed.day).get(observed.day)
     if look is None or look.id != observed.look_id or not look.unanswered:
@@ -78,7 +73,7 @@ def _despite_outage(evidence: Evidence, earlier: Evidence, *, own_scene_unread: 
     return np.where(earlier == UNSEEN, evidence, earlier) if own_scene_unread or halved else evidence
 
 
-def review(message: Review, tx: Transaction, policy: Policy, clock: Clock) -> list[AlertEvent]:
+def review(message: Review, tx: Transaction, policy: Policy, clock: Clock) -> list[Message]:
     tx.markers.require("policy_version", policy.version)
     if message.cells is None or message.incidents:
         tx.looks.reopen_judged(message.cells)
@@ -105,8 +100,8 @@ def _is_awaited(area_name: str, day: date, tx: Transaction, policy: Policy) -> b
     )
 
 
-def _judge_complete_passes(tx: Transaction, policy: Policy, now: datetime) -> list[AlertEvent]:
-    events: list[AlertEvent] = []
+def _judge_complete_passes(tx: Transaction, policy: Policy, now: datetime) -> list[Message]:
+    events: list[Message] = []
     watched = policy.watch.cells
     for day in tx.looks.days_with(LookState.ANSWERED):
         answered = sorted(cell for cell in tx.looks.cells_with(LookState.ANSWERED, day) if cell in watched)
@@ -153,7 +148,7 @@ def _update(
     policy: Policy,
     now: datetime,
     incident_ids: Collection[str] = (),
-) -> list[AlertEvent]:
+) -> list[Message]:
     """Bring patches, incidents and alerts in line with these cells, given the days newly folded into each."""
     if not (folded or incident_ids):
         return []
@@ -165,8 +160,16 @@ def _update(
         removed += old
     changed = reconcile(added, removed, incident_ids, tx, policy, now)
     record_observations({cell: days for cell, days in folded.items() if days}, removed, changed, tx)
-    tx.markers.change("results_version", uuid.uuid4().hex)
-    return alert_on(changed, tx, policy, now)
+    ids = {incident.id for incident in changed}
+    # A late pass can narrow the dates of a loss that it leaves as it is.
+    redated = {id_ for cell, days in folded.items() if days for id_ in tx.patches.incidents_in(cell, days[0])}
+    changed += tx.incidents.with_ids(redated - ids).values()
+    cells = {
+        *(cell for cell, days in folded.items() if days),
+        *(patch.cell for patch in removed),
+        *tx.patches.cells_of(ids),
+    }
+    return [*alert_on(changed, tx, policy, now), *revisits_due(cells, tx)]
 
 
 def _losses(cell: Cell, tx: Transaction, policy: Policy) -> tuple[Losses, list[str]]:

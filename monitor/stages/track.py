@@ -15,9 +15,10 @@ from monitor.clock import Clock
 from monitor.detections import placed
 from monitor.digest import digest
 from monitor.errors import MonitorError
-from monitor.messages import DetectionsReported, FeedChanged, Look, Review, ScenesChanged
+from monitor.messages import DetectionsReported, FeedChanged, Look, Review, ScenesChanged, YearsSeen
 from monitor.scenes import pass_day
 from monitor.shelves import SceneShelf
+from monitor.stages.revise import revisits_due
 from monitor.store import Transaction
 from monitor.watch import Watch, WatchedCell
 
@@ -68,7 +69,7 @@ def _follow_up(
 
 def track_scenes(
     message: ScenesChanged, tx: Transaction, watch: Watch, shelf: SceneShelf, clock: Clock
-) -> list[Look]:
+) -> list[Look | YearsSeen]:
     """The looks that these scenes call for: their own, and the later ones whose history they change."""
     tx.markers.require("watch_version", watch.version)
     changed_from: dict[Cell, date] = {}
@@ -86,7 +87,9 @@ def track_scenes(
         if cell in watch.cells
         for look in _plan(watch.cells[cell], since, clock().date() - _FRESH, tx)
     ]
-    return _stocked(looks, tx, shelf)
+    # Where a pass is looked at, judging it leads to the revisits.
+    unlooked = changed_from.keys() - {Cell.parse(look.cell) for look in looks}
+    return [*_stocked(looks, tx, shelf), *revisits_due(unlooked, tx)]
 
 
 def _stocked(looks: Sequence[Look], tx: Transaction, shelf: SceneShelf) -> list[Look]:

@@ -18,6 +18,7 @@ from monitor.store.looks import Looks
 from monitor.store.markers import Markers
 from monitor.store.outbox import Outbox
 from monitor.store.patches import Patches
+from monitor.store.revisits import Revisits
 from monitor.store.verdicts import Verdicts
 
 
@@ -29,6 +30,7 @@ class Transaction:
         self.looks = Looks(connection)
         self.patches = Patches(connection)
         self.incidents = Incidents(connection)
+        self.revisits = Revisits(connection)
         self.drivers = Drivers(connection)
         self.alerting = Alerting(connection)
         self.listing = Listing(connection)

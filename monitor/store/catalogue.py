@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, select
 
 from models.grid import Grid
 from monitor.cells import Cell
+from monitor.messages import SceneFault
 from monitor.scenes import Scene, by_preference
 from monitor.store.database import upsert
 from monitor.store.markers import Markers
@@ -136,6 +137,18 @@ class Catalogue:
     def prefer_sources(self, names: Sequence[str]) -> bool:
         """Set the order in which a pass lists its scenes, and say whether that changed it."""
         return Markers(self._connection).change(_SOURCE_ORDER, json.dumps(list(names)))
+
+    def covers(self, cell: Cell) -> bool:
+        return bool(self._connection.scalar(select(select(coverage).filter_by(cell=str(cell)).exists())))
+
+    def put_faults_aside(self, faults: Iterable[SceneFault], now: datetime) -> set[str]:
+        """Returns the names of the scenes that no other source stood in for."""
+        unread = set()
+        for fault in faults:
+            if scene := self.scene_with_id(fault.scene_id):
+                unread |= set() if fault.covered else {scene.name}
+                self.put_aside(SetAside(scene.source, scene.name, fault.cause, now, fault.grid))
+        return unread
 
     def passes(self, cell: Cell) -> dict[date, dict[str, str]]:
         """For each day in order, scene names by id, in order of preference."""

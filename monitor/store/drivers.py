@@ -1,15 +1,15 @@
 """What each year showed of a loss, and the drivers named."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
 from alerts.attribution import DriverRevision, YearSeen
 from alerts.incident import Incident
-from monitor.store.database import in_batches
+from monitor.store.database import in_batches, upsert
 from monitor.store.schema.drivers import driver_revisions, years
 
 
@@ -40,6 +40,15 @@ class Drivers:
                     DriverRevision(row.driver, row.confidence, row.reason, row.revised_at)
                 )
         return found
+
+    def replace_timelines(self, by_incident: Mapping[str, Sequence[YearSeen]]) -> None:
+        for ids in in_batches(by_incident):
+            self._connection.execute(delete(years).where(years.c.incident_id.in_(ids)))
+        upsert(
+            self._connection,
+            years,
+            [{"incident_id": id_, **vars(seen)} for id_, own in by_incident.items() for seen in own],
+        )
 
     def timelines(self, incident_ids: Collection[str]) -> dict[str, list[YearSeen]]:
         """By incident id, in order. A year with no usable image is left out."""

@@ -26,6 +26,9 @@ class Outbox:
         """Note that messages have had their effect; returns whether that was still awaited."""
         return self._connection.execute(delete(outbox).where(outbox.c.id.in_(envelope_ids))).rowcount > 0
 
+    def __contains__(self, envelope_id: str) -> bool:
+        return bool(self._connection.scalar(select(func.count()).where(outbox.c.id == envelope_id)))
+
     def unsent(self) -> dict[int, Envelope]:
         """The next batch, by position."""
         query = select(outbox).where(~outbox.c.sent).order_by(outbox.c.position).limit(_BATCH)

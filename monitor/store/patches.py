@@ -1,5 +1,6 @@
 """Patches, and which incident each belongs to."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -64,6 +65,26 @@ class Patches:
             )
         }
         return [Cell.parse(key) for key in keys]
+
+    def sizes_px(self, incident_ids: Collection[str], kinds: Collection[Kind]) -> dict[str, Counter[Cell]]:
+        """By incident id, its pixels of these kinds in each cell."""
+        keys = patches.c.incident_id, patches.c.cell
+        query = (
+            select(*keys, func.sum(func.length(patches.c.pixels)))
+            .where(patches.c.kind.in_(list(map(int, kinds))))
+            .group_by(*keys)
+        )
+        found: dict[str, Counter[Cell]] = defaultdict(Counter)
+        for ids in in_batches(incident_ids):
+            for row in self._connection.execute(query.where(patches.c.incident_id.in_(ids))):
+                found[row[0]][Cell.parse(row[1])] = row[2] // _PIXEL_TYPE.itemsize
+        return found
+
+    def incidents_in(self, cell: Cell, grown_since: date = date.min) -> set[str]:
+        query = select(patches.c.incident_id).where(
+            patches.c.cell == str(cell), patches.c.incident_id.is_not(None), patches.c.last_day >= grown_since
+        )
+        return set(self._connection.scalars(query))
 
     def of_incidents(self, incident_ids: Collection[str]) -> list[Patch]:
         near = (patch for cell in self.cells_of(incident_ids) for patch in self.in_cell(cell))

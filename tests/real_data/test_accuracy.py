@@ -4,11 +4,14 @@ from dataclasses import replace
 
 import pytest
 
+from benchmarks import drivers
 from benchmarks import real_checks as checks
 from benchmarks import single_date_checks as single
 from benchmarks.series_checks import replayed_losses, rondonia_2022_shares
-from models.bundle import SHIPPED_BUNDLES, SHIPPED_LOSS_BUNDLE
+from models.bundle import SHIPPED_BUNDLES, SHIPPED_LOSS_BUNDLE, load_manifest
 from models.fire import SHIPPED_FIRE_BUNDLE
+from models.surfaces import CHAR_WEIGHTS
+from monitor.attributing import BURNED_IF_NOT, BURNED_IF_SEEN_SO
 from monitor.inputs import load_detector
 from tests.support.running import scan
 from training.recipe import load_recipe
@@ -23,6 +26,24 @@ def test_harz_clear_cuts_are_found_and_stable_forest_is_left(data, harz_scan):
     assert figures.share_of_sure_loss >= 0.9
     assert figures.stable_forest_ha < 0.5
     assert figures.share_called_fire < 0.1
+
+
+def test_harz_is_mechanical_clearing_and_gets_no_tropical_land_use(harz_scan):
+    incidents = checks.read_incidents(harz_scan.folder)
+    by_driver = checks.confirmed(incidents).groupby("driver")["area_ha"].sum()
+    assert by_driver["mechanical_clearing"] >= 0.8 * by_driver.sum()
+    assert set(incidents["driver"]).isdisjoint(load_manifest(SHIPPED_BUNDLES / "driver").outputs)
+
+
+def test_burned_clearings_are_told_from_bare_ones(data):
+    assert drivers.burn_figures(drivers.points(data, "val")).last_date_f1 >= 0.9
+
+
+def test_the_weights_for_char_and_the_odds_of_fire_are_those_of_the_training_points(data):
+    assert drivers.fitted_char_weights(data) == pytest.approx(CHAR_WEIGHTS, abs=0.01)
+    counts = drivers.burn_figures(drivers.points(data, "train")).fresh_burned
+    smoothed = [(burned + 1) / (total + 2) for burned, total in (counts[True], counts[False])]
+    assert smoothed == pytest.approx([BURNED_IF_SEEN_SO, BURNED_IF_NOT], abs=0.03)
 
 
 def test_each_confirmed_harz_incident_has_one_standing_alert(harz_scan):

@@ -43,6 +43,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("cell", "id", name=op.f("pk_detections")),
     )
     op.create_table(
+        "driver_models",
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("card", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("version", name=op.f("pk_driver_models")),
+    )
+    op.create_table(
         "incidents",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
@@ -212,6 +218,16 @@ def upgrade() -> None:
         op.f("ix_driver_revisions_incident_id"), "driver_revisions", ["incident_id"], unique=False
     )
     op.create_table(
+        "driver_scores",
+        sa.Column("incident_id", sa.Text(), nullable=False),
+        sa.Column("year", sa.Integer(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("glance", sa.Text(), nullable=False),
+        sa.Column("score", sa.JSON(), nullable=True),
+        sa.ForeignKeyConstraint(["incident_id"], ["incidents.id"], name=op.f("fk_driver_scores_incident_id")),
+        sa.PrimaryKeyConstraint("incident_id", "year", "model", name=op.f("pk_driver_scores")),
+    )
+    op.create_table(
         "findings",
         sa.Column("incident_id", sa.Text(), nullable=False),
         sa.Column("rule", sa.Text(), nullable=False),
@@ -262,6 +278,16 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_patches_cell"), "patches", ["cell"], unique=False)
     op.create_index(op.f("ix_patches_incident_id"), "patches", ["incident_id"], unique=False)
+    op.create_table(
+        "revisits",
+        sa.Column("incident_id", sa.Text(), nullable=False),
+        sa.Column("year", sa.Integer(), nullable=False),
+        sa.Column("glances", sa.JSON(), nullable=False),
+        sa.Column("reading", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("model", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["incident_id"], ["incidents.id"], name=op.f("fk_revisits_incident_id")),
+        sa.PrimaryKeyConstraint("incident_id", "year", name=op.f("pk_revisits")),
+    )
     op.create_table(
         "verdicts",
         sa.Column("position", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),

@@ -1,0 +1,232 @@
+"""The years after a loss, through the whole daemon, on simulated images."""
+
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+
+from alerts.vocabulary import Driver, Outcome
+from models import spectra
+from models.bands import NIR
+from monitor.assembly import open_configured, open_storage
+from monitor.config import load_config
+from monitor.messages import Topic
+from monitor.registry import Registry
+from monitor.roles import Role
+from monitor.stages import revise
+from monitor.verdicts import record_verdict
+from tests.support.driver_bundles import write_driver_bundle
+from tests.support.ground import CHAR, CLOUD, FOREST, PLOT, SLASH, day
+from tests.support.running import run_once, write_config
+
+LOST_ON = day(3)
+SOIL, PASTURE = spectra.SOILS["red_soil"], spectra.HERBS["pasture"]
+BARE, GRASSED = [(PLOT, SOIL)], [(PLOT, PASTURE)]
+MINED = [(PLOT, spectra.TAILINGS["yellow_sand"]), (np.s_[22:28, 22:30], spectra.PONDS["silty_pond"])]
+LATER = datetime(2030, 1, 1, tzinfo=UTC)
+
+
+def cloud(rows):
+    """Along the bottom, away from the plot. With its margin it hides three rows more."""
+    return [(np.s_[64 - rows :, :], CLOUD)]
+
+
+def in_year(year, days_on=0):
+    return LOST_ON + timedelta(365 * year + days_on)
+
+
+def nir_model(folder, name="nir", classes=("orchard", "quarry"), **traits):
+    """The first class if the loss is as bright in the near infrared as pasture, the second if as soil."""
+    weights = np.zeros((2, 6))
+    weights[:, NIR] = 40, -40
+    traits = {
+        "checked": classes,
+        "first_year": 1,
+        "min_confidence": 0.7,
+        "activities": ["plantation", "mining"],
+    } | traits
+    return write_driver_bundle(
+        folder / name, name=name, classes=classes, weights=weights, bias=[-11.8, 11.8], **traits
+    )
+
+
+class Site:
+    """A clearing in a reserve, confirmed on `day(4)`. Each `run` is a fresh process's worth of state."""
+
+    def __init__(self, folder, ground, zone):
+        self.ground, self.images = ground, folder / "passes"
+        ground.write_passes(self.images, [], [], [], [(PLOT, SLASH)], [(PLOT, SLASH)])
+        self.config = write_config(folder, ground.bbox, self.images, zone)
+        self.promote(nir_model(folder, "silent", first_year=9))
+
+    def show(self, when, covers):
+        self.ground.write(self.images / f"{when}.tif", *covers)
+
+    def promote(self, bundle):
+        settings = load_config(self.config)
+        registry = Registry(open_storage(settings), settings.detection)
+        registry.check_servable(bundle)
+        registry.promote(bundle, LATER, forced=False)
+
+    def opened(self, roles=()):
+        return open_configured(load_config(self.config), roles, lambda: LATER)
+
+    def run(self):
+        self.found = run_once(self.config, LATER)
+        with self.opened() as monitor, monitor.store.reading() as tx:
+            self.incident, *self.others = tx.incidents.all()
+            self.years = {
+                seen.year: seen for seen in tx.drivers.timelines([self.incident.id])[self.incident.id]
+            }
+            self.revisions = tx.drivers.revisions([self.incident.id])[self.incident.id]
+            self.scores = {year: own for (_, year), own in tx.revisits.scores([self.incident.id]).items()}
+            assert tx.outbox.count(sent=True) == 0
+        return self
+
+    @property
+    def days(self):
+        return {year: seen.day for year, seen in self.years.items()}
+
+    @property
+    def told(self):
+        return [
+            (kind, event["data"]["driver"])
+            for kind, event in zip(self.found.event_kinds, self.found.events, strict=True)
+        ]
+
+
+@pytest.fixture
+def site(tmp_path, ground, zone):
+    return Site(tmp_path / "site", ground, zone)
+
+
+def test_a_later_year_revises_the_driver_across_restarts_and_subscribers_hear_once(site):
+    site.show(in_year(1), BARE)
+    assert site.run().days == {0: LOST_ON, 1: in_year(1)}
+    site.show(in_year(2), MINED)
+    site.run()
+    site.show(in_year(3), GRASSED)
+    site.run().run()
+    assert site.told == [("raised", "mechanical_clearing"), ("updated", "mining")]
+    assert [seen.driver for seen in site.years.values()] == ["mechanical_clearing"] * 2 + ["mining"] * 2
+    assert site.revisions[-1].reason.startswith(f"Year 2. On {in_year(2)}, ponds covered 24% of it")
+    grounds = site.found.events[-1]["data"]["driver_grounds"]
+    assert (grounds["basis"], grounds["checked"], grounds["year"]) == ("rule", False, 2)
+    assert site.incident.activity == "clearing"
+
+
+def test_a_revisit_that_was_under_way_at_a_stop_is_finished_and_one_that_was_lost_is_asked_again(site):
+    site.run()
+    for year, lose in ((1, False), (2, True)):
+        site.show(in_year(year), BARE)
+        with site.opened(set(Role)) as monitor:
+            monitor.poll(monitor.pollers[0])
+            while not (waiting := monitor.worker.bus.receive(Topic.REVISITS)):
+                assert monitor.worker.step()
+                monitor.worker.relay()
+            if lose:
+                monitor.worker.bus.acknowledge(waiting)
+        assert site.run().days[year] == in_year(year)
+
+
+def test_a_cloudy_year_is_skipped_and_an_old_loss_is_read_in_one_go(site):
+    site.show(in_year(1), BARE + cloud(12))
+    site.show(in_year(1, 30), [(np.s_[18:32, 18:30], CLOUD)])
+    site.show(in_year(2), MINED + cloud(6))
+    site.show(in_year(4), [(PLOT, FOREST)])
+    site.show(in_year(5), BARE)
+    assert site.run().days == {0: LOST_ON, 2: in_year(2), 4: in_year(4)}
+    assert [seen.regrowth_percent for seen in site.years.values()] == [0, 0, 100]
+    assert 10 < site.years[2].cloud_percent < 20
+    assert site.told == [("raised", "mechanical_clearing"), ("updated", "mining")]
+
+
+def test_a_clearer_image_replaces_a_years_look_even_if_it_comes_late(site):
+    site.show(in_year(1), BARE + cloud(6))
+    site.show(in_year(2), BARE)
+    assert site.run().days[1] == in_year(1)
+    site.show(in_year(1, 40), BARE + cloud(8))
+    assert site.run().days[1] == in_year(1)
+    site.show(in_year(1, -40), MINED)
+    assert site.run().days[1] == in_year(1, -40)
+    assert (site.incident.driver, site.incident.driver_grounds.year) == ("mining", 1)
+
+
+def test_a_new_model_reads_the_earlier_years_again_so_that_scores_are_never_mixed(site, tmp_path):
+    site.promote(nir_model(tmp_path))
+    site.show(in_year(1), GRASSED)
+    assert (site.run().incident.driver, site.incident.activity) == ("orchard", "plantation")
+    first = site.incident.driver_grounds.model
+
+    # Were the first model's logits kept, they would be read as its opposite and cancel year 2.
+    site.promote(nir_model(tmp_path, "next", ("palms", "pit"), min_confidence=0.6, temperature=2.0))
+    site.show(in_year(2), GRASSED)
+    second = site.run().incident.driver_grounds.model
+    assert [seen.driver for seen in site.years.values()] == ["mechanical_clearing", "palms", "palms"]
+    assert ({first, second} <= set(site.scores[1]), set(site.scores[2])) == (True, {second})
+    assert site.revisions[-1].reason.startswith(f"New model {second}.")
+    assert second in site.found.events[-1]["data"]["models"]
+
+
+def test_rescoring_applies_a_new_model_to_losses_that_have_no_new_image(site, tmp_path):
+    site.show(in_year(1), BARE)
+    site.run().promote(nir_model(tmp_path))
+    assert site.run().incident.driver == "mechanical_clearing"
+    with site.opened() as monitor, monitor.store.writing() as tx:
+        tx.outbox.add(revise.rescore(monitor.policy.watch.cells, tx))
+    assert (site.run().incident.driver, site.incident.activity) == ("quarry", "mining")
+
+
+def test_a_field_verdict_outranks_later_years(site):
+    with site.run().opened() as monitor, monitor.store.writing() as tx:
+        record_verdict(
+            site.incident.id, Outcome.CONFIRMED, tx, LATER, visited_on=day(5), driver=Driver.LOGGING
+        )
+    site.run().show(in_year(1), MINED)
+    assert (site.run().incident.driver, site.incident.activity) == ("logging", "logging")
+    assert site.revisions[-1].reason.startswith("Field verdict")
+    assert site.years[1].driver == "mining"
+
+
+def test_clearing_again_after_regrowth_is_a_new_incident_and_says_nothing_of_the_first(site):
+    site.show(day(5), [(PLOT, SLASH)])
+    site.show(day(6), [(PLOT, SLASH)])
+    for days_on in range(0, 500, 60):
+        site.show(in_year(2, days_on), [])
+    for days_on in (0, 10, 20):
+        site.show(in_year(4, days_on), MINED)
+    (second,) = site.run().others
+    assert (site.incident.driver, sorted(site.years)) == ("mechanical_clearing", [0, 2, 3])
+    assert (second.driver, second.first_seen) == ("mining", in_year(4))
+
+
+def test_burning_what_was_felled_is_not_reported_as_a_fire(site):
+    site.show(day(9), [(PLOT, CHAR)])
+    assert (site.run().incident.driver, site.incident.activity) == ("slash_and_burn", "clearing")
+
+
+def test_many_losses_are_shared_among_messages(site, monkeypatch):
+    monkeypatch.setattr(revise, "_MAX_REVISIT_BYTES", 1)
+    second = np.s_[40:50, 20:40]
+    for when in (day(3), day(4), in_year(1)):
+        site.show(when, [(PLOT, SLASH), (second, SLASH)])
+    site.show(in_year(2), [*MINED, (second, spectra.PONDS["silty_pond"])])
+    assert [incident.driver for incident in (site.run().incident, *site.others)] == ["mining"] * 2
+
+
+def test_an_unreadable_pass_is_tried_again_once_it_reads(site):
+    site.run().show(when := in_year(1), MINED)
+    path = site.images / f"{when}.tif"
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) // 2])
+    assert sorted(site.run().years) == [0]
+    path.write_bytes(whole)
+    assert site.run().incident.driver == "mining"
+
+
+def test_a_long_narrow_clearing_is_a_road_and_a_block_is_not(tmp_path, ground, zone):
+    site, strip = Site(tmp_path / "site", ground, zone), np.s_[45:48, 2:62]
+    for when in (day(3), day(4)):
+        site.show(when, [(PLOT, SLASH), (strip, SOIL)])
+    drivers = {round(i.area_ha, 1): i.driver for i in (site.run().incident, *site.others)}
+    assert drivers == {2.0: "mechanical_clearing", 1.8: "road"}
