@@ -25,7 +25,7 @@ RULE_CONFIDENCE = 0.6
 """Stated, since no real labels have measured the rules."""
 
 _ROAD_WIDTH_M, _ROAD_LENGTH_M = 40, 500
-_CHARRED_PERCENT, _FLOODED_PERCENT = 50, 60
+_CHARRED_PERCENT, _FLOODED_PERCENT, _REGROWN_PERCENT = 50, 60, 90
 _MARGIN = 0.15
 """How far a model's answer may fall under its threshold, or behind another, before it is given up."""
 _CANDIDATES = 3
@@ -141,6 +141,9 @@ def _by_rules(first: Answer, readings: Sequence[Reading]) -> Answer:
     ]
     # Year 0 has every pass, hazy ones too, so there a sign must show twice running.
     for number, (year, day, surface) in enumerate(sights):
+        if year and surface.green >= _REGROWN_PERCENT:
+            # What is dug after that is another loss.
+            break
         if _is_mined(surface) and (year or (number and _is_mined(sights[number - 1][2]))):
             return first.refined(
                 Driver.MINING,

@@ -96,6 +96,6 @@ def _ground(own: Sequence[Patch], losses: NDArray[np.int64]) -> LostGround:
         losses[np.searchsorted(losses, _stamps(pixels, days), "right")], _NEVER
     )
     until = np.where(next_pixels == pixels, next_days, _NEVER)
-    # Once half is lost anew, what happens on the rest is the later incident's doing too.
-    until = np.minimum(until, np.quantile(until, 0.5, method="lower"))
+    # Once a quarter is lost anew, what happens on the rest is the later incident's doing too.
+    until = np.minimum(until, np.quantile(until, 0.25, method="lower"))
     return LostGround(pixels, np.stack([days, until]).astype(np.int32))

@@ -37,8 +37,7 @@ def uniform(when, spectrum, grid=SMALL):
 
 def test_tiles_give_exactly_what_the_whole_image_does(detector):
     passes = [
-        (when, to_reflectance(values), classes)
-        for when, values, classes in islice(landscape.passes(), 9, 21, 2)
+        (when, to_reflectance(values), classes) for when, values, classes in islice(landscape.passes(), 6)
     ]
 
     def evidence_on(grid):
@@ -47,7 +46,7 @@ def test_tiles_give_exactly_what_the_whole_image_does(detector):
         return detector.compare(now, history, 0)[HALO_PX:-HALO_PX, HALO_PX:-HALO_PX]
 
     whole = evidence_on(landscape.GRID.padded(HALO_PX))
-    assert (whole[160] >= LOST).any(), "a seam should cut a clearing"
+    assert (whole[80] >= LOST).any(), "a seam should cut a clearing"
     for row in range(0, 400, 80):
         for column in range(0, 400, 100):
             tile = Grid(

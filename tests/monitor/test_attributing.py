@@ -78,6 +78,7 @@ def test_surfaces_are_told_apart(cover, shown):
         ([reading(0, BARE, PONDS, PONDS)], ["mining"]),
         ([reading(0), reading(1, PONDS), reading(2)], ["mechanical_clearing", "mining", "mining"]),
         ([reading(0, WATER, WATER), reading(1)], ["flooding", "flooding"]),
+        ([reading(0), reading(1, BARE._replace(green=95)), reading(2, PONDS)], ["mechanical_clearing"] * 3),
         ([reading(0, WATER, BARE)], ["mechanical_clearing"]),
         ([reading(0), reading(1, WATER)], ["mechanical_clearing"] * 2),
         ([reading(0), reading(1, BARE._replace(char=90))], ["mechanical_clearing"] * 2),

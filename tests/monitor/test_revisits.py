@@ -191,10 +191,10 @@ def test_a_field_verdict_outranks_later_years(site):
 def test_clearing_again_after_regrowth_is_a_new_incident_and_says_nothing_of_the_first(site):
     site.show(day(5), [(PLOT, SLASH)])
     site.show(day(6), [(PLOT, SLASH)])
-    for days_on in range(0, 500, 60):
+    for days_on in range(0, 520, 40):
         site.show(in_year(2, days_on), [])
-    for days_on in (0, 10, 20):
-        site.show(in_year(4, days_on), MINED)
+    for days_on in (0, 10, 20, 30):
+        site.show(in_year(4, days_on), MINED if days_on > 10 else [(PLOT, SLASH)])
     (second,) = site.run().others
     assert (site.incident.driver, sorted(site.years)) == ("mechanical_clearing", [0, 2, 3])
     assert (second.driver, second.first_seen) == ("mining", in_year(4))
