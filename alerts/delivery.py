@@ -1,4 +1,4 @@
-"""Where alerts are sent."""
+"""`alerts.jsonl`, which gets every alert."""
 
 import contextlib
 import json
@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol
 
 from pydantic import ValidationError
 
@@ -14,11 +13,6 @@ from alerts.contract import AlertEvent
 
 ALERTS_FILE = "alerts.jsonl"
 _FOLLOW_INTERVAL_S = 0.5
-
-
-class Channel(Protocol):
-    def send(self, event: AlertEvent) -> None:
-        """Deliver durably, or raise. The same event may be sent again after a crash."""
 
 
 class AlertLog:

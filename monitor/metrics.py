@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, start_http_server
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from monitor.bus import Bus
@@ -33,6 +33,7 @@ class Metrics:
         self.registry.register(_AtEachScrape(partial(_backlog, bus, topics)))
         if store:
             self.registry.register(_AtEachScrape(partial(_state, store)))
+            self.registry.register(_AtEachScrape(partial(_channels, store)))
         if budgets:
             self.registry.register(_AtEachScrape(partial(_spending, budgets)))
         ProcessCollector(registry=self.registry)
@@ -57,9 +58,9 @@ class Metrics:
 class _AtEachScrape(Collector):
     """Figures that are read afresh, and left out while their source is down."""
 
-    read: Callable[[], list[GaugeMetricFamily]]
+    read: Callable[[], Sequence[Metric]]
 
-    def collect(self) -> list[GaugeMetricFamily]:
+    def collect(self) -> Sequence[Metric]:
         try:
             return self.read()
         except PassingError:
@@ -97,6 +98,32 @@ def _state(store: Store) -> list[GaugeMetricFamily]:
             GaugeMetricFamily("canopyd_looks_held", "Looks held for review", len(tx.looks.held())),
             GaugeMetricFamily("canopyd_looks_failing", "Looks passed over", tx.looks.count_passed_over()),
         ]
+
+
+def _channels(store: Store) -> list[Metric]:
+    with store.reading() as tx:
+        states = tx.deliveries.states()
+        backlogs = {name: tx.deliveries.backlog(name) for name in states}
+    messages = CounterMetricFamily(
+        "canopyd_channel_messages", "Attempts to send", labels=["channel", "outcome"]
+    )
+    skipped = CounterMetricFamily(
+        "canopyd_channel_passed_over", "Events never sent whole", labels=["channel"]
+    )
+    for name, state in states.items():
+        messages.add_metric([name, "sent"], state.sent)
+        messages.add_metric([name, "failed"], state.failed)
+        skipped.add_metric([name], state.passed_over)
+    waiting = {name: backlog.events for name, backlog in backlogs.items()}
+    oldest = {name: due.timestamp() for name, backlog in backlogs.items() if (due := backlog.oldest_due_at)}
+    in_a_row = {name: state.failures_in_a_row for name, state in states.items()}
+    return [
+        messages,
+        skipped,
+        _by("canopyd_channel_backlog_events", "Events waiting", "channel", waiting),
+        _by("canopyd_channel_oldest_due_timestamp_seconds", "Absent while none waits", "channel", oldest),
+        _by("canopyd_channel_failures_in_a_row", "Zero after a success", "channel", in_a_row),
+    ]
 
 
 def _by(name: str, meaning: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:

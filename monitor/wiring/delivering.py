@@ -1,24 +1,51 @@
 """Wires the role `deliver`."""
 
 from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
 
+import structlog
+
+from alerts.channels.config import ChannelConfig
 from alerts.contract import AlertEvent
 from alerts.delivery import ALERTS_FILE, AlertLog
+from monitor.channels import check_channels, open_channel, register_channels
+from monitor.clock import Clock
 from monitor.messages import Message, Topic
 from monitor.roles import Role
+from monitor.sending import send_queued
 from monitor.stages.deliver import deliver
-from monitor.wiring import Parts, Wiring
+from monitor.store import Store
+from monitor.wiring import Job, Parts, Wiring
 from monitor.worker import Subscription
+
+log = structlog.get_logger()
+
+_SEND_INTERVAL = timedelta(seconds=2)
 
 
 def delivering(parts: Parts) -> Wiring:
-    store, folder = parts.store, parts.settings.data_dir
-    channels = [AlertLog(folder / ALERTS_FILE)]
+    store, channels = parts.store, parts.settings.channels
+    check_channels(channels, [area.name for area in parts.policy.watch.areas])
+    jobs = [_sending(channel, store, parts.clock) for channel in channels]
+    with store.writing() as tx:
+        register_channels(channels, parts.policy.tenure.zones, tx)
+    alert_log = AlertLog(parts.settings.data_dir / ALERTS_FILE)
 
     def handle(event: AlertEvent, envelope_ids: Sequence[str]) -> Sequence[Message]:
-        deliver(event, channels)
+        alert_log.send(event)
         with store.writing() as tx:
             tx.outbox.settle(*envelope_ids)
+            deliver(event, tx, channels, parts.clock())
+        log.info(
+            "alert_delivered", type=str(event.type), incident=event.subject, revision=event.data.revision
+        )
         return []
 
-    return Wiring([Subscription(Role.DELIVER, Topic.ALERTS, handle)])
+    return Wiring([Subscription(Role.DELIVER, Topic.ALERTS, handle)], jobs)
+
+
+def _sending(channel: ChannelConfig, store: Store, clock: Clock) -> Job:
+    return Job(
+        f"channel {channel.name}", _SEND_INTERVAL, partial(send_queued, open_channel(channel), store, clock)
+    )
