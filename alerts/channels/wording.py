@@ -15,11 +15,12 @@ from alerts.channels.config import ChannelConfig, Language
 from alerts.channels.pacing import Page
 from alerts.channels.subscriptions import Item
 from alerts.contract import Alert, Closure, Finding
+from alerts.finding_places import place_of
 from alerts.plain_text import one_line
 from alerts.vocabulary import Activity, Driver, Level, Outcome
 
 _MAX_NAME_CHARACTERS = 60
-_MAX_ZONES = 3
+_MAX_FINDINGS = 3
 # What some service reads as markup, a mention, an emoji code or a link becomes a look-alike.
 _LOOK_ALIKES = {ord(sign): ord(sign) + 0xFEE0 for sign in "<>@#&*_~`|[]{}\\:"}
 _DOT_OF_A_HOST = re.compile(r"(?<=\S)[.\u3002\uff0e\uff61](?=\S)")
@@ -79,12 +80,9 @@ class Wording:
         if not item.event.standing:
             yield from self._brief(item)
             return
-        # A zone can have broken several rules, and is named once, for the gravest.
-        zones = list({finding.zone_id: None for finding in item.findings})
-        for zone_id in zones[:_MAX_ZONES]:
-            yield self._zone(next(f for f in item.findings if f.zone_id == zone_id), alert)
-        if len(zones) > _MAX_ZONES:
-            yield self._say("more_zones", count=len(zones) - _MAX_ZONES)
+        yield from (self._zone(finding, alert) for finding in item.findings[:_MAX_FINDINGS])
+        if more := item.findings[_MAX_FINDINGS:]:
+            yield self._say("more_findings", count=len(more))
         yield self._standing(alert)
         if item.level == Level.NOTICE:
             yield self._say("notice")
@@ -105,16 +103,17 @@ class Wording:
                 into=inert(alert.merged_into or "")
             )
             # No link: nobody is to go there.
-            yield " ".join([*(inert(f.zone_name) for f in item.findings[:1]), f"({_coordinates(alert)})"])
+            zones = [inert(f.zone_name) for f in item.findings if place_of(f) == "inside"]
+            yield " ".join([*zones[:1], f"({_coordinates(alert)})"])
 
     def _zone(self, finding: Finding, alert: Alert) -> str:
-        about = self._word("zone_kind", finding.zone_kind)
+        about = kind = self._word("zone_kind", finding.zone_kind)
         if finding.valid_until and finding.valid_until < alert.first_seen:
-            about = self._say("ended", kind=about, day=self._day(finding.valid_until))
-        zone = f"{inert(finding.zone_name)} ({about})"
-        if not finding.overlap_ha:
-            return self._say("near_zone", zone=zone)
-        return self._say("in_zone", zone=zone, area=self._number(finding.overlap_ha))
+            about = self._say("ended", kind=kind, day=self._day(finding.valid_until))
+        elif finding.valid_from and finding.valid_from > alert.first_seen:
+            about = self._say("starts", kind=kind, day=self._day(finding.valid_from))
+        zone, area = f"{inert(finding.zone_name)} ({about})", self._number(finding.overlap_ha)
+        return self._words["place"][place_of(finding)].format(zone=zone, kind=kind, area=area)
 
     def _standing(self, alert: Alert) -> str:
         severity = self._word("severity", alert.severity)

@@ -1,8 +1,8 @@
 """KML and GPX, for globes, phones and GPS receivers. Elements come in the order that the schemas fix."""
 
 import html
-import json
 from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
 from xml.sax.saxutils import escape
 
 import shapely
@@ -30,14 +30,14 @@ def kml(records: Sequence[Record]) -> bytes:
         f"<PolyStyle><color>40{colour}</color></PolyStyle></Style>\n"
         for name, colour in _COLOURS.items()
     )
-    placemarks = "".join(map(_placemark, rows_of(records), records))
+    placemarks = "".join(map(_placemark, rows_of(records), _outlines(records)))
     return (
         f'{_DECLARATION}<kml xmlns="http://www.opengis.net/kml/2.2"><Document><name>incidents</name>\n'
         f"{styles}{placemarks}</Document></kml>\n"
     ).encode()
 
 
-def _placemark(row: Row, record: Record) -> str:
+def _placemark(row: Row, polygons: str) -> str:
     """It has a pin as well as the outline, since a hectare is too small to find on a globe."""
     # Escaped twice: the XML holds HTML.
     description = escape("<br>".join(html.escape(one_line(line)) for line in _description(row)))
@@ -47,21 +47,32 @@ def _placemark(row: Row, record: Record) -> str:
         f"<Placemark><name>{_name(row)}</name><description>{description}</description>"
         f"<styleUrl>#{style}</styleUrl><ExtendedData>{data}</ExtendedData><MultiGeometry>"
         f"<Point><coordinates>{row['longitude']:.6f},{row['latitude']:.6f}</coordinates></Point>"
-        f"{''.join(_polygons(record.incident.outline))}</MultiGeometry></Placemark>\n"
+        f"{polygons}</MultiGeometry></Placemark>\n"
     )
 
 
-def _polygons(outline: shapely.Geometry) -> Iterator[str]:
-    # Several times faster than asking shapely for each ring.
-    shape = json.loads(shapely.to_geojson(outline))
-    for shell, *holes in [shape["coordinates"]] if shape["type"] == "Polygon" else shape["coordinates"]:
-        inner = "".join(f"<innerBoundaryIs>{_ring(hole)}</innerBoundaryIs>" for hole in holes)
-        yield f"<Polygon><outerBoundaryIs>{_ring(shell)}</outerBoundaryIs>{inner}</Polygon>"
+def _outlines(records: Sequence[Record]) -> Iterator[str]:
+    """Taken apart all at once, which is several times faster than asking shapely for each ring."""
+    if not records:
+        return
+    outlines = [record.incident.outline for record in records]
+    _, points, (ring_starts, polygon_starts) = shapely.to_ragged_array(
+        shapely.get_parts(outlines), include_z=False
+    )
+    rings = (_ring(points[start:end].ravel().tolist()) for start, end in pairwise(ring_starts.tolist()))
+    polygons = (_polygon(*islice(rings, end - start)) for start, end in pairwise(polygon_starts.tolist()))
+    for count in shapely.get_num_geometries(outlines).tolist():
+        yield "".join(islice(polygons, count))
 
 
-def _ring(points: Sequence[Sequence[float]]) -> str:
-    coordinates = " ".join(f"{longitude:.7f},{latitude:.7f}" for longitude, latitude in points)
-    return f"<LinearRing><coordinates>{coordinates}</coordinates></LinearRing>"
+def _polygon(shell: str, *holes: str) -> str:
+    inner = "".join(f"<innerBoundaryIs>{hole}</innerBoundaryIs>" for hole in holes)
+    return f"<Polygon><outerBoundaryIs>{shell}</outerBoundaryIs>{inner}</Polygon>"
+
+
+def _ring(numbers: Sequence[float]) -> str:
+    coordinates = "%.7f,%.7f " * (len(numbers) // 2) % tuple(numbers)
+    return f"<LinearRing><coordinates>{coordinates.rstrip()}</coordinates></LinearRing>"
 
 
 def gpx(records: Sequence[Record]) -> bytes:

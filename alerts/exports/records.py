@@ -7,6 +7,7 @@ from typing import Any
 import shapely
 
 from alerts.contract import Finding
+from alerts.finding_places import place_of
 from alerts.incident import Incident
 from alerts.plain_text import one_line
 from alerts.vocabulary import Level, Severity
@@ -94,6 +95,7 @@ def rows_of(records: Sequence[Record]) -> Iterator[Row]:
 
 
 def _zone(finding: Finding) -> str:
-    return (
-        f"{one_line(finding.zone_name)} ({finding.zone_kind}, {finding.level}, {finding.overlap_ha:.2f} ha)"
-    )
+    place, name, kind = place_of(finding), one_line(finding.zone_name), finding.zone_kind
+    where = {"inside": name, "outside": f"outside every valid {kind}"}.get(place, f"{place} {name}")
+    size = "" if place == "near" else f", {finding.overlap_ha:.2f} ha"
+    return f"{where} ({kind}, {finding.level}{size})"

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import fsum
 
 from alerts.exports.records import COLUMNS, Record, rows_of
+from alerts.finding_places import place_of
 from alerts.plain_text import spreadsheet_cell
 from alerts.vocabulary import Status
 
@@ -36,9 +37,10 @@ def _shares(record: Record) -> Iterator[tuple[str, float, float]]:
     whole_ha = record.incident.area_ha
     by_kind: dict[str, dict[str, float]] = defaultdict(dict)
     for finding in record.findings:
-        if finding.overlap_ha:
+        if place_of(finding) == "inside":
+            # The findings of one zone speak of different parts of the loss.
             zones = by_kind[finding.zone_kind]
-            zones[finding.zone_id] = max(finding.overlap_ha, zones.get(finding.zone_id, 0))
+            zones[finding.zone_id] = zones.get(finding.zone_id, 0) + finding.overlap_ha
     yield _ALL, whole_ha, whole_ha
     for kind, zones in by_kind.items():
         yield kind, min(max(zones.values()), whole_ha), min(sum(zones.values()), whole_ha)

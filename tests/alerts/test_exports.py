@@ -66,6 +66,16 @@ def test_kml_keeps_holes_and_both_sides_of_the_antimeridian(tmp_path):
         assert outline.contains(pin)
 
 
+def test_a_loss_that_is_not_in_a_zone_is_not_said_to_be():
+    findings = [finding(zone_kind="permit", place=place) for place in ("beyond", "outside", "near")]
+    header, row = csv_rows([record(*findings)], Format.CSV)
+    assert row[header.index("zones")].split("; ") == [
+        "beyond Rio Verde (permit, violation, 3.10 ha)",
+        "outside every valid permit (permit, violation, 3.10 ha)",
+        "near Rio Verde (permit, violation)",
+    ]
+
+
 def test_waypoints_and_rows_point_inside_the_loss(tmp_path):
     waypoints, rows = read_back(tmp_path, RECORDS, Format.GPX), read_back(tmp_path, RECORDS, Format.CSV)
     assert waypoints["name"].tolist() == rows["id"].tolist() == ["a", "b"]
@@ -74,9 +84,12 @@ def test_waypoints_and_rows_point_inside_the_loss(tmp_path):
     assert "Araribóia" in waypoints.desc[0]
 
 
-@pytest.mark.parametrize("format", [Format.GEOJSON, Format.GPKG, Format.GPX, Format.CSV, Format.TOTALS])
+@pytest.mark.parametrize("format", Format)
 def test_no_incidents_make_a_valid_file(tmp_path, format):
-    assert read_back(tmp_path, [], format).empty
+    if format is Format.KML:
+        assert ElementTree.fromstring(render([], format)).find(".//{*}Placemark") is None
+    else:
+        assert read_back(tmp_path, [], format).empty
 
 
 @given(NAMES)
@@ -94,11 +107,11 @@ def test_any_name_stays_text(name):
 
 
 def test_totals_count_overlapping_zones_once_and_leave_out_false_alarms():
-    twice = [finding(overlap_ha=4.2), finding(zone_id="2", overlap_ha=4.2), finding(rule="other")]
+    twice = [finding(overlap_ha=1.1), finding(rule="rest"), finding(zone_id="2", overlap_ha=4)]
     records = [
         record(*twice, finding(zone_id="3", zone_kind="indigenous", overlap_ha=1)),
         record(finding(overlap_ha=1), finding(zone_id="2", overlap_ha=2)),
-        record(first_seen=date(2023, 5, 1), driver="fire"),
+        record(finding(zone_kind="permit", place="outside"), first_seen=date(2023, 5, 1), driver="fire"),
         record(status=Status.RETRACTED),
     ]
     assert [",".join(row) for row in csv_rows(records, Format.TOTALS)] == [

@@ -116,3 +116,14 @@ def test_an_entry_that_a_filter_refuses_does_not_keep_the_rest_of_a_digest_back(
     post.pass_minutes(30, step=3)
     assert sorted(re.findall(r"Incident (\w)", " ".join(receiver.texts))) == list("abdef")
     assert post.metric("backlog_events", channel="phone") == 1
+
+
+def test_a_service_with_short_messages_gets_the_coordinates_in_a_later_part(post, receiver, monkeypatch):
+    monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.body_maxlen", 160)
+    monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.title_maxlen", 0)
+    post.start(post.channel("sms", receiver.url, "apprise"))
+    post.send(event())
+    first, second = (body["message"] for body in receiver.taken)
+    assert max(len(first), len(second)) <= 160
+    assert first.startswith("Suspected violation")
+    assert "geo:-9.93750,-63.04050?q=-9.93750,-63.04050" in second

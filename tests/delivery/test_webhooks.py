@@ -15,8 +15,9 @@ from alerts.contract import AlertEvent
 from monitor.config import Settings
 from monitor.moving import move_to_postgres
 from tests.support.alert_events import START, event, finding
+from tests.support.ground import A_CLEARING, Ground
 from tests.support.receivers import SECRET, TOKEN, free_port
-from tests.support.running import wait_until
+from tests.support.running import run_once, wait_until, write_config
 
 
 def kinds(bodies):
@@ -35,6 +36,19 @@ def test_the_manuals_receiver_verifies_an_event_and_refuses_a_forgery(post, rece
     assert example["alert_in"](body, headers)["alert_id"] == "alert-a"
     with pytest.raises(WebhookVerificationError):
         example["alert_in"](body.replace(b"4.2", b"0.2"), headers)
+
+
+def test_a_clearing_in_imagery_reaches_a_webhook_in_one_run(tmp_path, receiver, monkeypatch):
+    monkeypatch.setenv("CANOPYD_CHANNEL_HOOK_URL", receiver.url)
+    monkeypatch.setenv("CANOPYD_CHANNEL_HOOK_SECRET", SECRET)
+    ground, images = Ground(), tmp_path / "images"
+    ground.write_passes(images, *A_CLEARING)
+    zone, channel = (
+        ground.write_zone(tmp_path / "zone.geojson"),
+        '[[channels]]\nname = "hook"\nkind = "webhook"',
+    )
+    found = run_once(write_config(tmp_path, ground.bbox, images, zone, more=channel))
+    assert (kinds(receiver.taken), receiver.taken) == (["raised"], found.events)
 
 
 def test_both_secrets_sign_while_one_replaces_the_other(post, receiver):

@@ -65,8 +65,13 @@ def test_what_is_uncertain_is_said_to_be():
 
 def test_an_ended_permit_and_a_near_edge_are_named_as_such():
     ended = finding(zone_kind="permit", valid_until=date(2024, 1, 31))
-    text = said(event(findings=[finding(level="warning", zone_id="2", overlap_ha=0), ended]))
+    text = said(event(findings=[finding(level="warning", zone_id="2", overlap_ha=0, place="near"), ended]))
     assert "Rio Verde (permit, ended 31 Jan 2024): 3.1 ha\nNear Rio Verde (protected area)" in text
+
+
+def test_hectares_beyond_or_outside_a_permit_are_not_said_to_be_in_it():
+    text = said(event(findings=[finding(zone_kind="permit", place=place) for place in ("beyond", "outside")]))
+    assert "Beyond the boundary of Rio Verde (permit): 3.1 ha\nNo known valid permit covers 3.1 ha" in text
 
 
 def test_a_merger_is_not_called_a_false_alarm():
