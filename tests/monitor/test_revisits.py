@@ -1,5 +1,6 @@
 """The years after a loss, through the whole daemon, on simulated images."""
 
+import random
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -230,3 +231,23 @@ def test_a_long_narrow_clearing_is_a_road_and_a_block_is_not(tmp_path, ground, z
         site.show(when, [(PLOT, SLASH), (strip, SOIL)])
     drivers = {round(i.area_ha, 1): i.driver for i in (site.run().incident, *site.others)}
     assert drivers == {2.0: "mechanical_clearing", 1.8: "road"}
+
+
+def test_the_order_in_which_images_come_changes_nothing(tmp_path, ground, zone):
+    story = {
+        day(8): [(PLOT, CHAR)],
+        in_year(1, -50): BARE + cloud(6),
+        in_year(1): GRASSED,
+        in_year(1, 50): MINED,
+        in_year(2): GRASSED + cloud(4),
+        in_year(3): BARE,
+    }
+    at_once, one_by_one = (Site(tmp_path / name, ground, zone) for name in ("at once", "one by one"))
+    for site in (at_once, one_by_one):
+        site.promote(nir_model(tmp_path))
+    for when in random.Random(1).sample(sorted(story), len(story)):
+        at_once.show(when, story[when])
+        one_by_one.show(when, story[when])
+        one_by_one.run()
+    assert (at_once.run().years, at_once.found.essence) == (one_by_one.years, one_by_one.found.essence)
+    assert at_once.years[1].driver == "orchard"

@@ -9,6 +9,28 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "channel_knowledge",
+        sa.Column("alert_id", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("knowledge", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("alert_id", "channel", name=op.f("pk_channel_knowledge")),
+    )
+    op.create_table(
+        "channels",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("configured", sa.Boolean(), nullable=False),
+        sa.Column("warning", sa.Text(), nullable=True),
+        sa.Column("problem", sa.Text(), nullable=True),
+        sa.Column("failing_since", sa.DateTime(), nullable=True),
+        sa.Column("failures_in_a_row", sa.Integer(), nullable=False),
+        sa.Column("retry_at", sa.DateTime(), nullable=True),
+        sa.Column("allowance_full_at", sa.DateTime(), nullable=True),
+        sa.Column("sent", sa.Integer(), nullable=False),
+        sa.Column("failed", sa.Integer(), nullable=False),
+        sa.Column("passed_over", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_channels")),
+    )
+    op.create_table(
         "coverage",
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -27,6 +49,30 @@ def upgrade() -> None:
         sa.Column("read_on", sa.Date(), nullable=True),
         sa.Column("problems", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("feed", "part", name=op.f("pk_cursors")),
+    )
+    op.create_table(
+        "deliveries",
+        sa.Column("position", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("alert_id", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("due_at", sa.DateTime(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("try_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("position", name=op.f("pk_deliveries")),
+    )
+    op.create_index(
+        op.f("ix_deliveries_alert_id_channel_revision"),
+        "deliveries",
+        ["alert_id", "channel", "revision"],
+        unique=True,
+    )
+    op.create_index(
+        op.f("ix_deliveries_channel_failures_position"),
+        "deliveries",
+        ["channel", "failures", "position"],
+        unique=False,
     )
     op.create_table(
         "detections",
@@ -157,6 +203,12 @@ def upgrade() -> None:
         sa.Column("area", sa.Text(), nullable=False),
         sa.Column("boxes", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("cell", "feed", "area", name=op.f("pk_reported")),
+    )
+    op.create_table(
+        "routed_alerts",
+        sa.Column("alert_id", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("alert_id", name=op.f("pk_routed_alerts")),
     )
     op.create_table(
         "scenes",
