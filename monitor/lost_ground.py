@@ -97,5 +97,5 @@ def _ground(own: Sequence[Patch], losses: NDArray[np.int64]) -> LostGround:
     )
     until = np.where(next_pixels == pixels, next_days, _NEVER)
     # Once a quarter is lost anew, what happens on the rest is the later incident's doing too.
-    until = np.minimum(until, np.quantile(until, 0.25, method="lower"))
+    until = np.minimum(until, np.sort(until)[len(until) // 4])
     return LostGround(pixels, np.stack([days, until]).astype(np.int32))

@@ -7,6 +7,7 @@ Which glances count is worked out anew each time, from the catalogue and the pat
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cache, cached_property
 
 from shapely.geometry.base import BaseGeometry
 
@@ -44,7 +45,7 @@ class _Year:
     untried: dict[str, date]
     scores: Mapping[str, Scored]
 
-    @property
+    @cached_property
     def best(self) -> str | None:
         return best_of(self.year, self.glances)
 
@@ -162,27 +163,29 @@ def _losses_at_home(
     pass_digests = {day: digest(day, *scenes)[:10] for day, scenes in passes.items()}
     in_leaf = {day for day in passes if season_of(day, latitude_deg) is Season.IN_LEAF}
 
+    @cache
+    def year_by_day(first_seen: date) -> dict[date, int]:
+        """Regrowth does not show in winter."""
+        years = ((day, year_of(day, first_seen)) for day in passes)
+        return {day: year for day, year in years if year == 0 or (year and day in in_leaf)}
+
     for id_, incident in sorted(tx.incidents.with_ids(ids).items()):
-        days: dict[int, list[date]] = {year: [] for year in YEARS}
-        for day in passes:
-            year = year_of(day, incident.first_seen)
-            # A doubtful report is not worth years of downloads, and regrowth does not show in winter.
-            if year is not None and (
-                incident.actionable and day in in_leaf if year else incident.actionable or incident.scenes
-            ):
-                days[year].append(day)
-        years = []
-        for year, own in days.items():
-            record = records[id_].get(year, YearRecord())
-            keys = {
-                pass_digests[day] + pixels: day
-                for day, pixels in zip(own, grounds[id_].digests(own), strict=True)
-            }
-            wanted = list(worth_a_glance(year, keys, record.glances))
-            glances = {key: record.glances[key] for key in wanted if key in record.glances}
-            untried = {key: keys[key] for key in wanted if key not in glances}
-            years.append(_Year(year, record, glances, untried, scores[id_, year]))
+        by_day = year_by_day(incident.first_seen)
+        keys: dict[int, dict[str, date]] = {year: {} for year in YEARS}
+        for (day, year), pixels in zip(by_day.items(), grounds[id_].digests(list(by_day)), strict=True):
+            # A doubtful report is not worth years of downloads.
+            if incident.actionable or (incident.scenes and not year):
+                keys[year][pass_digests[day] + pixels] = day
+        years = [
+            _year(year, keys[year], records[id_].get(year, YearRecord()), scores[id_, year]) for year in YEARS
+        ]
         yield incident, grounds[id_], years
+
+
+def _year(year: int, days: Mapping[str, date], record: YearRecord, scores: Mapping[str, Scored]) -> _Year:
+    wanted = list(worth_a_glance(year, days, record.glances))
+    glances = {key: record.glances[key] for key in wanted if key in record.glances}
+    return _Year(year, record, glances, {key: days[key] for key in wanted if key not in glances}, scores)
 
 
 def _revisit(
