@@ -1,25 +1,30 @@
-"""Writes `incidents.geojson` and `report.html` from the store."""
+"""Writes `incidents.geojson`, `report.html` and evidence reports from the store."""
 
 import time
 from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
 import shapely
 
+from alerts.case import Case
+from alerts.evidence_report import Evidence, render_evidence
 from alerts.exports import geojson
-from alerts.incident import Incident
-from alerts.report import Entry, Report, render
-from alerts.vocabulary import Status
+from alerts.report import Report, render
+from alerts.viewport import bounds_around
 from monitor.assembly import Monitor
+from monitor.cases import cases_of
 from monitor.chips import ChipCache
 from monitor.files import write_whole
-from monitor.pictures import Photographer
+from monitor.imagery.fallback import Sources
+from monitor.pictures import EXACT, Photographer
 from monitor.standing import notices_for
+from monitor.store.listing import Filters
 
 INCIDENTS_FILE = "incidents.geojson"
 REPORT_FILE = "report.html"
 MAX_LISTED_INCIDENTS = 2_000
+MAX_PICTURED_TIMELINES = 200
 
 
 class OutputKeeper:
@@ -39,58 +44,45 @@ class OutputKeeper:
 
     def refresh(self) -> None:
         with self._monitor.store.reading() as tx:
-            version = tx.markers.get("results_version")
+            results = tx.markers.get("results_version")
         notices = notices_for(self._monitor)
-        if (version, notices) != self._written:
+        if (results, notices) != self._written:
             write_outputs(self._monitor, self._monitor.settings.data_dir, self._title, notices)
-            self._written = version, notices
+            self._written = results, notices
 
 
 def write_outputs(monitor: Monitor, out: Path, title: str, notices: Sequence[str]) -> None:
     watch = monitor.policy.watch
     with monitor.store.reading() as tx:
-        incidents, alerted = tx.incidents.all(), tx.alerting.alerted()
-        totals = tx.incidents.totals()
-        findings, observations = (
-            tx.alerting.findings([i.id for i in incidents]),
-            tx.incidents.observations([i.id for i in incidents]),
-        )
-        passes = {
-            cell: {day: tuple(scenes) for day, scenes in tx.catalogue.passes(cell).items() if day in judged}
-            for cell in watch.cells
-            if (judged := tx.looks.judged_days(cell))
-        }
+        incidents, totals = tx.incidents.all(), tx.incidents.totals()
+        cases = cases_of(tx.listing.ranked(Filters(), MAX_LISTED_INCIDENTS), tx)
+        standing_alerts = tx.listing.count(Filters(alerted=True))
     write_whole(out / INCIDENTS_FILE, geojson(incidents).encode())
 
-    def rank(incident: Incident) -> tuple[object, ...]:
-        order = (Status.CONFIRMED, Status.PROVISIONAL, Status.RETRACTED).index(incident.status)
-        ended = incident.status is Status.RETRACTED
-        return incident.id not in alerted, ended, incident.historic, order, -incident.area_ha
-
-    incidents.sort(key=rank)
-    if len(incidents) > MAX_LISTED_INCIDENTS:
-        incidents = incidents[:MAX_LISTED_INCIDENTS]
-        notices = [
-            *notices,
-            f"Only the first {len(incidents):,} incidents are shown; {INCIDENTS_FILE} has all.",
-        ]
-    photographer = Photographer(watch, ChipCache(monitor.storage, monitor.sources), passes)
+    notices = list(notices)
+    if len(incidents) > len(cases):
+        notices.append(f"Only the first {len(cases):,} incidents are shown; {INCIDENTS_FILE} has all.")
+    with_years = {case.incident.id for case in cases[:MAX_PICTURED_TIMELINES]}
+    if any(case.timeline for case in cases[MAX_PICTURED_TIMELINES:]):
+        notices.append(f"Only the first {len(with_years):,} incidents have a picture of each year here.")
+    photographer = Photographer(watch, monitor.store, ChipCache(monitor.storage, monitor.sources))
     # Neighbours are pictured one after another, while their chips are in memory.
-    by_place = sorted(incidents, key=lambda i: [round(edge * 20) for edge in i.outline.bounds])
-    pictures = {i.id: photographer.before_and_after(i, observations[i.id]) for i in by_place}
+    by_place = sorted(cases, key=lambda case: [round(edge * 20) for edge in case.incident.outline.bounds])
+    pictures = {
+        case.incident.id: photographer.pictures(case, with_years=case.incident.id in with_years)
+        for case in by_place
+    }
 
     watched = shapely.union_all([area.outline for area in watch.areas])
-    bounds = _view_bounds(watched)
+    bounds = bounds_around(watched)
     report = Report(
         title=title,
         written_at=monitor.clock(),
         notices=notices,
-        entries=[
-            Entry(i, findings[i.id], i.id in alerted, observations[i.id], pictures.get(i.id))
-            for i in incidents
-        ],
+        cases=cases,
+        pictures=pictures,
         totals=totals,
-        standing_alerts=len(alerted),
+        standing_alerts=standing_alerts,
         zones=monitor.policy.tenure.touching(watched),
         backdrops=list(photographer.backdrops(middle_deg=(bounds[0] + bounds[2]) / 2)),
         bounds_deg=bounds,
@@ -98,8 +90,19 @@ def write_outputs(monitor: Monitor, out: Path, title: str, notices: Sequence[str
     write_whole(out / REPORT_FILE, render(report).encode())
 
 
-def _view_bounds(watched: shapely.Geometry) -> tuple[float, float, float, float]:
-    """The narrower way round the globe; east may exceed 180."""
-    longitudes, latitudes = shapely.get_coordinates(watched).T
-    longitudes = min(longitudes, longitudes % 360, key=lambda values: round(float(np.ptp(values)), 6))
-    return float(longitudes.min()), float(latitudes.min()), float(longitudes.max()), float(latitudes.max())
+def evidence_report(
+    monitor: Monitor, case: Case, title: str, sources: Sources, *, with_notes: bool = False
+) -> bytes:
+    """Pixels that are no longer in the cache are read from `sources`."""
+    chips = ChipCache(monitor.storage, sources)
+    evidence = Evidence(
+        case=case,
+        pictures=Photographer(monitor.policy.watch, monitor.store, chips, EXACT).pictures(case),
+        tenure=monitor.policy.tenure,
+        title=title,
+        written_at=monitor.clock(),
+        software_version=version("canopyd"),
+        notices=monitor.fixed_notices,
+        with_notes=with_notes,
+    )
+    return render_evidence(evidence)

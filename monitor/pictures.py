@@ -1,8 +1,9 @@
-"""Pictures for the report, cut from the chips that inspection read."""
+"""Pictures for the reports and the web page, cut from the chips that inspection read."""
 
 import io
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
 from functools import cache
 
@@ -11,27 +12,51 @@ import shapely
 from affine import Affine
 from numpy.typing import NDArray
 from PIL import Image
+from rasterio.io import MemoryFile
 from rasterio.warp import reproject, transform_bounds
+from shapely.affinity import affine_transform
 
-from alerts.geodesy import polygons_of
-from alerts.incident import Incident, Observation
-from alerts.report import Backdrop, Picture, Pictures
+from alerts.case import Backdrop, Case, Picture, Pictures
+from alerts.sketch import svg_path
 from models.arrays import Reflectance
-from models.bands import NIR, RED, SWIR2
+from models.bands import NIR, RED, SPECTRAL, SWIR2
 from models.chip import NOT_CLEAR, mosaic
 from models.clouds import haze
 from models.grid import PIXEL_M, Grid
-from models.reflectance import NODATA
+from models.reflectance import NODATA, UNITS_PER_REFLECTANCE
 from monitor.cells import Cell, cells_in, to_metres, zone_epsg, zone_of
 from monitor.chips import ChipCache, StoredPass
+from monitor.store import Store
 from monitor.watch import Watch
 
 _WHITE_POINTS = np.array([3000, 5000, 2200], np.float32)[:, None, None]
 _MIN_VIEW_PX, _MAX_VIEW_PX = 64, 2048
-_PICTURE_PX = 256
+_MAX_GEOTIFF_PX = 512
 _BACKDROP_PIXELS = 2_000_000
 _RECENT_PASSES = 12
 _CLEAR_ENOUGH = 0.95
+
+
+@dataclass(frozen=True)
+class Film:
+    """How pictures are made."""
+
+    kind: str
+    max_side_px: int
+    with_geotiffs: bool = False
+
+
+SMALL = Film("jpeg", 256)
+SHARP = Film("png", 512)
+EXACT = Film("png", 1024, with_geotiffs=True)
+
+
+@dataclass(frozen=True)
+class _Passes:
+    scenes: Mapping[date, Mapping[str, str]]
+    """For each day, names by id."""
+    judged: Sequence[date]
+    """In order."""
 
 
 def _colours(pixels: Reflectance) -> NDArray[np.uint8]:
@@ -47,40 +72,62 @@ def _encoded(image: Image.Image, kind: str) -> bytes:
 
 
 class Photographer:
-    def __init__(
-        self, watch: Watch, chips: ChipCache, passes: Mapping[Cell, Mapping[date, Sequence[str]]]
-    ) -> None:
-        self._watch, self._chips, self._passes = watch, chips, passes
-        self._pass = cache(self._stored_pass)
+    """For one job in one thread: it remembers the passes that it has looked up."""
 
-    def _stored_pass(self, cell: Cell, day: date) -> StoredPass:
-        return self._chips.stored_pass(day, self._passes[cell][day], self._watch.cells[cell].grid)
+    def __init__(self, watch: Watch, store: Store, chips: ChipCache, film: Film = SMALL) -> None:
+        self._watch, self._store, self._chips, self._film = watch, store, chips, film
+        self._passes = cache(self._read_passes)
 
-    def before_and_after(self, incident: Incident, observations: Sequence[Observation]) -> Pictures | None:
-        """The last clear pass before the loss, and the pass that shows the most of it."""
-        zone = zone_of(incident.outline.representative_point().x)
+    def _read_passes(self, cell: Cell) -> _Passes:
+        with self._store.reading() as tx:
+            scenes = tx.catalogue.passes(cell)
+            return _Passes(scenes, sorted(tx.looks.judged_days(cell) & scenes.keys()))
+
+    def _stored(self, day: date, cells: Sequence[Cell]) -> list[StoredPass]:
+        return [
+            self._chips.stored_pass(day, tuple(scenes), self._watch.cells[cell].grid)
+            for cell in cells
+            if (scenes := self._passes(cell).scenes.get(day))
+        ]
+
+    def pictures(self, case: Case, *, with_years: bool = True) -> Pictures | None:
+        """The last clear pass before the loss, the pass that shows the most of it, and each year's."""
+        incident, zone = case.incident, zone_of(case.point.x)
         outline_m = to_metres(incident.outline, zone)
         view = _view_of(outline_m, zone)
-        if not (cells := [cell for cell in cells_in(zone, view.bounds_m) if cell in self._passes]):
+        watched = [cell for cell in cells_in(zone, view.bounds_m) if cell in self._watch.cells]
+        # A pass that was never looked at would have to be fetched, so only a year's own is.
+        cells = [cell for cell in watched if self._passes(cell).judged]
+        if not (cells or case.timeline):
             return None
-        earlier = {day for cell in cells for day in self._passes[cell] if day < incident.first_seen}
-        before = self._clearest(sorted(earlier, reverse=True)[: 3 * _RECENT_PASSES], cells, view)
+        days = sorted({day for cell in cells for day in self._passes(cell).judged})
+        earlier = [day for day in reversed(days) if day < incident.first_seen]
+        before = self._clearest(earlier[: 3 * _RECENT_PASSES], cells, view)
         best = max(
-            observations, key=lambda seen: (round(seen.lost_ha - seen.unseen_ha, 2), seen.day), default=None
+            case.observations,
+            key=lambda seen: (round(seen.lost_ha - seen.unseen_ha, 2), seen.day),
+            default=None,
         )
-        after = best.day if best and best.lost_ha else incident.first_seen
+        if best and best.lost_ha:
+            after: date | None = best.day
+        elif incident.first_seen in days:
+            after = incident.first_seen
+        else:
+            after = self._clearest(days[len(earlier) :][:_RECENT_PASSES], cells, view)
+        years = {seen.year: self._picture(seen.day, watched, view) for seen in case.timeline if with_years}
         return Pictures(
-            before=self._picture(before, cells, view) if before else None,
-            after=self._picture(after, cells, view),
+            before=self._picture(before, cells, view, with_geotiff=True) if before else None,
+            after=self._picture(after, cells, view, with_geotiff=True) if after else None,
             width_m=view.width_px * PIXEL_M,
             outline_path=_svg_path(outline_m, view),
+            years={year: picture for year, picture in years.items() if picture},
         )
 
-    def _clearest(self, newest_first: Sequence[date], cells: Sequence[Cell], view: Grid) -> date | None:
-        """The newest day about as clear as any. Days with haze that the masks let through are passed over."""
+    def _clearest(self, best_first: Sequence[date], cells: Sequence[Cell], view: Grid) -> date | None:
+        """The first day about as clear as any. Days with haze that the masks let through are passed over."""
         shares = {}
-        for day in newest_first:
-            passes = [self._pass(cell, day) for cell in cells if day in self._passes[cell]]
+        for day in best_first:
+            passes = self._stored(day, [cell for cell in cells if day in self._passes(cell).judged])
             parts = [(past.greenness_percent[past.grid.window(view)] != NOT_CLEAR).ravel() for past in passes]
             shares[day] = np.concatenate([*parts, [False]]).mean()
             if sum(share > _CLEAR_ENOUGH for share in shares.values()) == 2:
@@ -95,25 +142,35 @@ class Photographer:
         return min(days, key=lambda day: max(haziness(day), 250), default=None)
 
     def _pixels(self, day: date, cells: Sequence[Cell], view: Grid) -> Reflectance:
-        chips = [self._pass(cell, day).clear_chip() for cell in cells if day in self._passes[cell]]
+        chips = [past.clear_chip() for past in self._stored(day, cells)]
         return mosaic(view, day, [chip for chip in chips if chip]).pixels
 
-    def _picture(self, day: date, cells: Sequence[Cell], view: Grid) -> Picture | None:
-        pixels = self._pixels(day, cells, view)
+    def _picture(
+        self, day: date, cells: Sequence[Cell], view: Grid, *, with_geotiff: bool = False
+    ) -> Picture | None:
+        pixels, film = self._pixels(day, cells, view), self._film
         if (pixels[0] == NODATA).all():
             return None
         image = Image.fromarray(_colours(pixels))
-        image.thumbnail((_PICTURE_PX, _PICTURE_PX))
-        return Picture(day, _encoded(image, "jpeg"))
+        image.thumbnail((film.max_side_px, film.max_side_px))
+        names = {name for cell in cells for name in self._passes(cell).scenes.get(day, {}).values()}
+        with_geotiff &= film.with_geotiffs and view.width_px <= _MAX_GEOTIFF_PX
+        geotiff = _geotiff(pixels, view) if with_geotiff else None
+        return Picture(day, _encoded(image, film.kind), film.kind, tuple(sorted(names)), geotiff)
+
+    def backdrop(self, cell: Cell, max_side_px: int, middle_deg: float = 0) -> Backdrop | None:
+        """A cell's latest clear pass, placed within half a turn of `middle_deg`."""
+        grid = self._watch.cells[cell].grid
+        if day := self._clearest(self._passes(cell).judged[: -_RECENT_PASSES - 1 : -1], [cell], grid):
+            return _backdrop(self._stored(day, [cell])[0], max_side_px, middle_deg)
+        return None
 
     def backdrops(self, middle_deg: float) -> Iterator[Backdrop]:
-        """Each cell's latest clear pass, at a size that keeps the whole map small."""
-        max_side_px = math.isqrt(_BACKDROP_PIXELS // max(len(self._passes), 1))
-        for cell, passes in self._passes.items():
-            grid = self._watch.cells[cell].grid
-            if day := self._clearest(list(passes)[: -_RECENT_PASSES - 1 : -1], [cell], grid):
-                yield _backdrop(self._pass(cell, day).pixels, grid, max_side_px, middle_deg)
-            self._pass.cache_clear()
+        """Of all cells that have been seen, at a size that keeps the whole map small."""
+        with self._store.reading() as tx:
+            cells = sorted(tx.looks.sights().keys() & self._watch.cells.keys())
+        max_side_px = math.isqrt(_BACKDROP_PIXELS // max(len(cells), 1))
+        return filter(None, (self.backdrop(cell, max_side_px, middle_deg) for cell in cells))
 
 
 def _view_of(outline_m: shapely.Geometry, zone: int) -> Grid:
@@ -128,17 +185,22 @@ def _view_of(outline_m: shapely.Geometry, zone: int) -> Grid:
 
 def _svg_path(outline_m: shapely.Geometry, view: Grid) -> str:
     scale = 100 / (view.width_px * PIXEL_M)
-    rings = shapely.get_rings(polygons_of(outline_m.simplify(0.3 / scale)))
-    return "".join(
-        "M"
-        + " ".join(
-            f"{(x - view.west_m) * scale:.1f},{(view.north_m - y) * scale:.1f}" for x, y in ring.coords
-        )
-        for ring in rings
-    )
+    placed = affine_transform(outline_m, (scale, 0, 0, -scale, -view.west_m * scale, view.north_m * scale))
+    return svg_path(placed.simplify(0.3))
 
 
-def _backdrop(pixels: Reflectance, grid: Grid, max_side_px: int, middle_deg: float) -> Backdrop:
+def _geotiff(pixels: Reflectance, view: Grid) -> bytes:
+    size = {"width": view.width_px, "height": view.height_px, "count": len(SPECTRAL), "dtype": pixels.dtype}
+    placed = {"crs": f"EPSG:{view.epsg}", "transform": Affine(*view.coefficients), "nodata": NODATA}
+    with MemoryFile() as file:
+        with file.open(driver="GTiff", compress="deflate", predictor=2, **size, **placed) as image:
+            image.write(pixels)
+            image.descriptions, image.scales = SPECTRAL, [1 / UNITS_PER_REFLECTANCE] * len(SPECTRAL)
+        return bytes(file.read())
+
+
+def _backdrop(past: StoredPass, max_side_px: int, middle_deg: float) -> Backdrop:
+    pixels, grid = past.pixels, past.grid
     west, south, east, north = transform_bounds(grid.epsg, 4326, *grid.bounds_m)
     east += 360 * (east < west)
     side_px = min(max(grid.shape), max_side_px)
@@ -156,6 +218,6 @@ def _backdrop(pixels: Reflectance, grid: Grid, max_side_px: int, middle_deg: flo
     )
     turns = 360 * round((middle_deg - west) / 360)
     return Backdrop(
-        _encoded(Image.fromarray(np.moveaxis(warped, 0, -1)), "webp"),
+        Picture(past.day, _encoded(Image.fromarray(np.moveaxis(warped, 0, -1)), "webp"), "webp"),
         (west + turns, south, east + turns, north),
     )

@@ -5,6 +5,7 @@ from datetime import date, datetime
 from alerts.verdicts import Verdict
 from alerts.vocabulary import Driver, Outcome
 from models.claims import Kind
+from monitor.cases import UnknownIncidentError
 from monitor.cells import cut_into_cells
 from monitor.errors import MonitorError
 from monitor.messages import Review
@@ -25,7 +26,9 @@ def record_verdict(
     reporter: str | None = None,
 ) -> Verdict:
     if not (incident := tx.incidents.with_ids([incident_id]).get(incident_id)):
-        raise MonitorError(f"no incident has the id {incident_id}; see incidents.geojson")
+        raise UnknownIncidentError(incident_id)
+    if driver and outcome is not Outcome.CONFIRMED:
+        raise MonitorError("only a confirmed loss has a driver; leave it out, or confirm the loss")
     if incident.merged_into:
         raise MonitorError(f"{incident_id} has merged into {incident.merged_into}; give the verdict on that")
     patches = [

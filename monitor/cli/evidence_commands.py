@@ -1,5 +1,113 @@
 """The commands that show one incident with its evidence."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from monitor.cli.options import DEFAULT_CONFIG, ConfigOption, start
+from monitor.clock import system_clock
+from monitor.errors import MonitorError
+
+if TYPE_CHECKING:
+    from alerts.case import Case
+    from alerts.case_record import Record
+    from monitor.store import Store
+
 app = typer.Typer()
+
+IncidentArgument = Annotated[str, typer.Argument(metavar="INCIDENT", help="An alert's `subject`.")]
+
+
+@app.command()
+def show(
+    incident_id: IncidentArgument,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    config: ConfigOption = DEFAULT_CONFIG,
+) -> None:
+    """Show an incident with its findings, driver, verdicts and alerts."""
+    from alerts.case_record import Record
+    from monitor.assembly import open_database
+    from monitor.store import Store
+
+    with closing(open_database(start(config))) as database:
+        record = Record.of(_case(incident_id, Store(database)), with_notes=True)
+    if as_json:
+        print(record.model_dump_json())
+        return
+    for label, line in _lines(record):
+        # Names and notes come from outside, and must not steer the terminal.
+        print(label.ljust(12) + "".join(c if c.isprintable() else " " for c in line).rstrip())
+
+
+@app.command()
+def report(
+    incident_id: IncidentArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The HTML file to write.")],
+    notes: Annotated[bool, typer.Option("--notes", help="Include verdicts' notes and names.")] = False,
+    config: ConfigOption = DEFAULT_CONFIG,
+) -> None:
+    """Write an incident's evidence as one printable file, and print its SHA-256."""
+    from alerts.evidence_report import checksum
+    from monitor.assembly import open_configured
+    from monitor.files import write_whole
+    from monitor.outputs import evidence_report
+
+    if out.is_dir() or out.suffix.lower() not in (".html", ".htm"):
+        raise MonitorError(f"{out}: name a file that ends in .html; for a PDF, print that from a browser")
+    settings = start(config)
+    with open_configured(settings, (), system_clock) as monitor:
+        case, title = _case(incident_id, monitor.store), ", ".join(area.name for area in settings.areas)
+        content = evidence_report(monitor, case, title, monitor.sources, with_notes=notes)
+    write_whole(out, content)
+    print("Keep this checksum apart from the file; `sha256sum -c` reads it:", file=sys.stderr)
+    print(f"{checksum(content)}  {out}")
+
+
+def _case(incident_id: str, store: "Store") -> "Case":
+    from monitor.cases import whole_case
+
+    with store.reading() as tx:
+        case = whole_case(incident_id, tx)
+    if case.incident.id != incident_id:
+        print(f"{incident_id} has merged into {case.incident.id}, which is shown.", file=sys.stderr)
+    return case
+
+
+def _lines(record: "Record") -> Iterator[tuple[str, str]]:
+    from alerts.captions import LEVELS, OUTCOMES, driver_name, percent, year_name
+
+    def named(driver: str, confidence: float) -> str:
+        return driver_name(driver) + (f", {percent(confidence)}" if driver != "unknown" else "")
+
+    alert = f"alert stands, {record.severity}" if record.alerted else "no standing alert"
+    yield "Incident", f"{record.id}: {record.area_ha:,.2f} ha, {record.status}; {alert}"
+    yield "Place", f"latitude {record.latitude:.5f}, longitude {record.longitude:.5f}"
+    yield (
+        "First seen",
+        f"{record.first_seen}" + f", confirmed {record.confirmed_on}" * bool(record.confirmed_on),
+    )
+    for finding in record.findings:
+        place = f"{finding.overlap_ha:,.2f} ha, {finding.zone_name} ({finding.zone_kind})"
+        yield "Finding", f"{LEVELS.get(finding.level, finding.level)}: {place}. {finding.detail}"
+    why = f"{record.driver_grounds.evidence} {record.driver_source}"
+    yield "Driver", f"{named(record.driver, record.driver_confidence)}. {why}"
+    for seen in record.timeline:
+        answer = named(seen.driver, seen.confidence)
+        yield year_name(seen.year), f"{seen.day}: {answer}; regrown {seen.regrowth_percent} %"
+    for each in record.driver_revisions:
+        yield "Named", f"{each.revised_at.date()}: {named(each.driver, each.confidence)}; {each.reason}"
+    for verdict in record.verdicts:
+        told = OUTCOMES[verdict.outcome], verdict.driver, verdict.reporter, verdict.note
+        yield "Verdict", f"{verdict.visited_on}: {'; '.join(filter(None, told))}"
+    for event in record.alerts:
+        yield (
+            "Alert",
+            f"{event.time.date()}: {event.revision}, {event.type.rpartition('.')[2]}. {event.summary}",
+        )
+    for label, names in (("Feeds", record.feeds), ("Scenes", record.scenes), ("Models", record.models)):
+        if names:
+            yield label, ", ".join(names)

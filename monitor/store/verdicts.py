@@ -46,6 +46,11 @@ class Verdicts:
         """In the order recorded."""
         return list(map(_verdict, self._connection.execute(_IN_CELL, {"cell": str(cell)})))
 
+    def on(self, incident_ids: Collection[str]) -> list[Verdict]:
+        """In the order recorded."""
+        query = _IN_ORDER.where(verdicts.c.incident_id.in_(incident_ids))
+        return list(map(_verdict, self._connection.execute(query)))
+
     def latest(self, incident_ids: Collection[str]) -> dict[str, Verdict]:
         """By incident id."""
         return {

@@ -1,0 +1,47 @@
+"""The words that the reports, the web page and the command line share."""
+
+from alerts.attribution import Basis, Grounds
+from alerts.vocabulary import Driver, Level, Outcome
+
+LEVELS: dict[str, str] = {
+    Level.VIOLATION: "suspected violation",
+    Level.FIRE: "fire",
+    Level.NOTICE: "notice to holders",
+    Level.WARNING: "early warning",
+    Level.INCONCLUSIVE: "inconclusive",
+    Level.AUTHORISED: "authorised",
+}
+OUTCOMES: dict[str, str] = {
+    Outcome.CONFIRMED: "loss confirmed",
+    Outcome.STANDING: "forest is standing",
+    Outcome.NOT_FOREST: "was never forest",
+}
+COLOURS = "in infrared: forest is green, bare ground pink, burns dark red, water black"
+
+
+def driver_name(driver: str) -> str:
+    return "cause unknown" if driver == Driver.UNKNOWN else driver.replace("_", " ")
+
+
+def year_name(year: int) -> str:
+    return f"Year {year}" if year else "First look"
+
+
+def percent(share: float) -> str:
+    """Never rounded up to certainty."""
+    return f"{100 if share >= 1 else min(round(100 * share), 99)}\N{NO-BREAK SPACE}%"
+
+
+def driver_source(grounds: Grounds) -> str:
+    """Who or what gave the answer, and how far that has been tested."""
+    if grounds.basis == Basis.NONE:
+        return ""
+    if grounds.basis == Basis.FIELD:
+        return "From a person in the field."
+    sources: dict[str, str] = {
+        Basis.MODEL: "a trained model" + (f" ({grounds.model})" if grounds.model else ""),
+        Basis.RULE: "a rule",
+        Basis.FEED: "another system's report",
+    }
+    tested = "checked on real labels" if grounds.checked else "not checked on real labels, so only a hint"
+    return f"From {sources.get(grounds.basis, grounds.basis)}; {tested}."

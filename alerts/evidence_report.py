@@ -1,0 +1,115 @@
+"""The evidence report on one incident: a printable file with no script, and its data attached."""
+
+import hashlib
+import io
+import json
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import shapely
+from shapely.geometry import mapping
+from shapely.geometry.base import BaseGeometry
+
+from alerts.case import Case, Pictures, data_url
+from alerts.case_record import Record
+from alerts.geodesy import area_ha
+from alerts.pages import fill
+from alerts.sketch import sketch
+from alerts.tenure import Tenure, Zone
+
+_SUMS_FILE = "SHA256SUMS"
+_CLOSE_VIEW_M, _WIDE_VIEW_M = 1_500, 10_000
+_ZONE_MARGIN_DEG = 0.01
+
+
+@dataclass(frozen=True)
+class Evidence:
+    case: Case
+    pictures: Pictures | None
+    tenure: Tenure
+    title: str
+    """Of the installation."""
+    written_at: datetime
+    software_version: str
+    notices: Sequence[str] = ()
+    with_notes: bool = False
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def render_evidence(evidence: Evidence) -> bytes:
+    """The same evidence always gives the same bytes."""
+    case, tenure = evidence.case, evidence.tenure
+    outline, record = case.incident.outline, Record.of(case, with_notes=evidence.with_notes)
+    shares = [(zone, round(area_ha(outline & zone.outline), 2)) for zone in tenure.touching(outline)]
+    shares = sorted((share for share in shares if share[1]), key=lambda share: -share[1])
+    zones = [zone for zone, _ in shares]
+    close = sketch(outline, tenure, [], 2, _CLOSE_VIEW_M)
+    wide = sketch(outline, tenure, [zone.outline for zone in zones], 1.2, _WIDE_VIEW_M)
+    numbered = {zone.id: zone for zone in [*zones, *(drawn.zone for drawn in close.zones)]}
+
+    files = dict(_attachments(evidence, record, zones))
+    sums = {name: checksum(content) for name, content in files.items()}
+    files[_SUMS_FILE] = "".join(f"{digest}  {name}\n" for name, digest in sums.items()).encode()
+    layers = sorted({(zone.layer, zone.layer_version) for zone in tenure.zones})
+    return fill(
+        "evidence.html",
+        evidence=evidence,
+        case=case,
+        record=record,
+        pictures=evidence.pictures,
+        shares=shares,
+        nearby=list(numbered.values())[len(zones) :],
+        numbers={id_: number for number, id_ in enumerate(numbered, 1)},
+        close=close,
+        wide=wide,
+        layers=layers,
+        outdated=sorted(
+            {f.layer for f in case.findings if f.layer and (f.layer, f.layer_version) not in layers}
+        ),
+        sums=sums,
+        seal=checksum(files[_SUMS_FILE]),
+        archive_url=data_url(_zipped(files), "application/zip"),
+    ).encode()
+
+
+def _attachments(evidence: Evidence, record: Record, zones: Sequence[Zone]) -> Iterator[tuple[str, bytes]]:
+    case, outline = evidence.case, evidence.case.incident.outline
+    yield "record.json", record.model_dump_json(indent=1).encode()
+    yield "outline.geojson", _geojson([({"id": record.id, "area_ha": record.area_ha}, outline)])
+    if zones:
+        # A whole park can have a million points, and only its part near the loss bears on the hectares.
+        near = shapely.union_all(shapely.envelope(shapely.get_parts(outline))).buffer(_ZONE_MARGIN_DEG, 1)
+        named = ("id", "name", "kind", "layer", "layer_version")
+        yield (
+            "zones.geojson",
+            _geojson([({k: getattr(z, k) for k in named}, z.outline & near) for z in zones]),
+        )
+    if case.alert_lines:
+        yield "alerts.jsonl", "".join(f"{line}\n" for line in case.alert_lines).encode()
+    if pictures := evidence.pictures:
+        years = {f"year-{year}": picture for year, picture in pictures.years.items()}
+        for name, picture in {"before": pictures.before, "after": pictures.after, **years}.items():
+            if picture:
+                yield f"{name}-{picture.day}.{picture.kind}", picture.content
+                if picture.geotiff:
+                    yield f"{name}-{picture.day}.tif", picture.geotiff
+
+
+def _geojson(features: Sequence[tuple[Mapping[str, Any], BaseGeometry]]) -> bytes:
+    listed = [{"type": "Feature", "properties": own, "geometry": mapping(shape)} for own, shape in features]
+    return json.dumps({"type": "FeatureCollection", "features": listed}).encode()
+
+
+def _zipped(files: Mapping[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in files.items():
+            # A bare ZipInfo has a fixed date.
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
