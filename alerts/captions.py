@@ -1,7 +1,7 @@
 """The words that the reports, the web page and the command line share."""
 
 from alerts.attribution import Basis, Grounds
-from alerts.vocabulary import Driver, Level, Outcome
+from alerts.vocabulary import Driver, Level, Outcome, Status
 
 LEVELS: dict[str, str] = {
     Level.VIOLATION: "suspected violation",
@@ -11,6 +11,8 @@ LEVELS: dict[str, str] = {
     Level.INCONCLUSIVE: "inconclusive",
     Level.AUTHORISED: "authorised",
 }
+# Beside "suspected violation", a bare "confirmed" would read as a finding of guilt.
+STATUSES: dict[str, str] = {**{status: status.value for status in Status}, Status.CONFIRMED: "loss confirmed"}
 OUTCOMES: dict[str, str] = {
     Outcome.CONFIRMED: "loss confirmed",
     Outcome.STANDING: "forest is standing",
@@ -23,13 +25,17 @@ def driver_name(driver: str) -> str:
     return "cause unknown" if driver == Driver.UNKNOWN else driver.replace("_", " ")
 
 
+def answer(driver: str, confidence: float) -> str:
+    return driver_name(driver) + (f", {percent(confidence)}" if driver != Driver.UNKNOWN else "")
+
+
 def year_name(year: int) -> str:
     return f"Year {year}" if year else "First look"
 
 
 def percent(share: float) -> str:
     """Never rounded up to certainty."""
-    return f"{100 if share >= 1 else min(round(100 * share), 99)}\N{NO-BREAK SPACE}%"
+    return f"{'>99' if share > 0.99 else round(100 * share)}\N{NO-BREAK SPACE}%"
 
 
 def driver_source(grounds: Grounds) -> str:

@@ -40,8 +40,9 @@ def render(report: Report) -> str:
     map_data = {
         "bounds": report.bounds_deg,
         "incidents": [
-            {"id": i.id, "status": i.status, "area_ha": i.area_ha, "geometry": mapping(i.outline)}
-            for i in (case.incident for case in report.cases)
+            {name: getattr(case.incident, name) for name in ("id", "status", "area_ha")}
+            | {"alerted": case.alerted, "geometry": mapping(case.incident.outline)}
+            for case in report.cases
         ],
         "zones": [
             {"label": f"{zone.name} ({zone.kind})", "kind": zone.kind, "geometry": mapping(outline)}

@@ -19,6 +19,8 @@ _MAX_ZONES = 150
 _MAX_WIDTH_M = 600_000
 # Wider than the square, so that the cut does not show as a boundary.
 _CUT = (-2, -2, 102, 102)
+_LABELLED = (4, 8, 96, 92)
+_LABEL_ROOM = 5
 
 
 @dataclass(frozen=True)
@@ -65,12 +67,14 @@ def sketch(
     near = tenure.touching(shapely.union_all([shapely.box(*half) for half in halves(view)]))
     # Where there are too many to draw, those that hold the incident come first.
     near = sorted(near, key=lambda zone: (not zone.outline.intersects(outline), -zone.outline.area))
-    drawn = []
+    own, width_m = placed(outline), (north - south) * _metres_per_degree(south)[1]
+    drawn, taken = [], own.envelope.buffer(_LABEL_ROOM)
     for zone in near[:_MAX_ZONES]:
         if shape := shapely.clip_by_rect(placed(zone.outline), *_CUT).simplify(_DETAIL):
-            label = shape.representative_point()
+            free = shapely.make_valid(shape) & shapely.box(*_LABELLED) - taken
+            label = (free or shape).representative_point()
+            taken |= label.buffer(_LABEL_ROOM, 2)
             drawn.append(DrawnZone(zone, svg_path(shape), (round(label.x, 1), round(label.y, 1))))
-    own, width_m = placed(outline), (north - south) * _metres_per_degree(south)[1]
     bar_m = _round_step(width_m / 3)
     return Sketch(
         zones=drawn,

@@ -35,7 +35,7 @@ def bounds_around(outlines: BaseGeometry | Sequence[BaseGeometry]) -> Bounds:
 
 
 def thinned(outlines: Sequence[BaseGeometry], detail_deg: float, max_vertices: int) -> NDArray[np.object_]:
-    """For drawing only: rings may cross. Detail finer than asked goes, and more if they are still too large."""
+    """For drawing only: rings may cross. Finer detail goes, and more if they are still too large."""
     whole = np.array(outlines, object)
     thin = shapely.simplify(whole, detail_deg, preserve_topology=False)
     for _ in range(_MAX_DOUBLINGS):

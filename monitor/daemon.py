@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
 from functools import partial
 
@@ -14,6 +15,7 @@ from monitor.messages import Topic
 from monitor.outputs import OutputKeeper
 from monitor.roles import Role
 from monitor.scheduling import Schedule
+from monitor.web.config import WebConfig
 from monitor.worker import PASSING_ERRORS, Worker
 
 log = structlog.get_logger()
@@ -73,26 +75,48 @@ def serve(monitor: Monitor, title: str, stop: threading.Event) -> None:
         schedule.every(timedelta(seconds=monitor.settings.recovery_seconds), "recover", monitor.recover)
     if Role.DELIVER in roles:
         schedule.every(_OUTPUT_INTERVAL, "write outputs", outputs.refresh_if_due)
-    with schedule:
+    web = monitor.settings.web
+    with _page(monitor, title, web) if Role.DELIVER in roles and web.enabled else nullcontext(), schedule:
         work(monitor.worker, monitor.settings.metrics, stop)
     if Role.DELIVER in roles:
         outputs.refresh()
+
+
+def serve_replay(
+    monitor: Monitor, title: str, web: WebConfig, stop: threading.Event, on_ready: Callable[[str], object]
+) -> None:
+    """Show a monitor that has caught up, and apply verdicts, until `stop` is set. `on_ready` gets the URL."""
+    with _page(monitor, title, web) as url:
+        on_ready(url)
+        _handle_messages(monitor.worker, stop)
+    drain(monitor.worker, lambda *_: None)
+
+
+def _page(monitor: Monitor, title: str, web: WebConfig) -> AbstractContextManager[str]:
+    # FastAPI takes half a second to import, which the other roles are spared.
+    from monitor.web.server import serving
+
+    return serving(monitor, title, web)
 
 
 def work(worker: Worker, metrics: MetricsConfig, stop: threading.Event) -> None:
     """Handle messages until `stop` is set. The one in hand is finished, and what it caused is published."""
     with worker.metrics.served(metrics.host, metrics.port) as port:
         log.info("started", topics=list(map(str, worker.topics)), metrics_port=port)
-        back_off_s = _IDLE_S
-        while not stop.is_set():
-            try:
-                if not worker.step(keep_going=True):
-                    worker.bus.wait(_IDLE_S)
-                if stop.is_set():
-                    worker.relay()
-                back_off_s = _IDLE_S
-            except PASSING_ERRORS as error:
-                log.error("waiting_out_a_fault", cause=str(error))
-                stop.wait(back_off_s)
-                back_off_s = min(2 * back_off_s, _MAX_BACK_OFF_S)
+        _handle_messages(worker, stop)
     log.info("stopped")
+
+
+def _handle_messages(worker: Worker, stop: threading.Event) -> None:
+    back_off_s = _IDLE_S
+    while not stop.is_set():
+        try:
+            if not worker.step(keep_going=True):
+                worker.bus.wait(_IDLE_S)
+            if stop.is_set():
+                worker.relay()
+            back_off_s = _IDLE_S
+        except PASSING_ERRORS as error:
+            log.error("waiting_out_a_fault", cause=str(error))
+            stop.wait(back_off_s)
+            back_off_s = min(2 * back_off_s, _MAX_BACK_OFF_S)

@@ -12,9 +12,9 @@ for (const { label, kind, geometry } of data.zones) {
 }
 
 const shapes = new Map();
-for (const { id, status, area_ha, geometry } of data.incidents) {
-  const style = { color: STATUS_COLOURS[status], weight: 2, fillOpacity: 0.2, className: "incident" };
-  const shape = L.geoJSON(geometry, { style, coordsToLatLng }).bindTooltip(text(`${area_ha.toFixed(2)} ha, ${status}`));
+for (const { id, status, alerted, area_ha, geometry } of data.incidents) {
+  const style = { color: incidentColour({ alerted, status }), weight: 2, fillOpacity: 0.2, className: "incident" };
+  const shape = L.geoJSON(geometry, { style, coordsToLatLng }).bindTooltip(text(`${area_ha.toFixed(2)} ha, ${status}${alerted ? ", alert" : ""}`));
   shapes.set(id, shape.on("click", () => { location.hash = `incident-${id}`; }).addTo(map));
 }
 

@@ -1,8 +1,9 @@
 // For the maps of the report and the web page.
-const STATUS_COLOURS = { confirmed: "#ff2d2d", provisional: "#ffc400", retracted: "#d5dad6" };
+const INCIDENT_COLOURS = { alert: "#ff2d2d", confirmed: "#ff9d2e", provisional: "#ffee55", retracted: "#d5dad6" };
+const incidentColour = ({ alerted, status }) => INCIDENT_COLOURS[alerted ? "alert" : status];
 const ZONE_COLOURS = {
-  protected: "#7fe3ff", indigenous: "#e2a8ff", community: "#fff2a8",
-  concession: "#ffa45c", permit: "#ffffff", commitment: "#9fb2ff",
+  protected: "#7fe3ff", indigenous: "#e2a8ff", community: "#b9ffd9",
+  concession: "#ffc9a8", permit: "#ffffff", commitment: "#9fb2ff",
 };
 const zoneStyle = (kind) => ({ color: ZONE_COLOURS[kind] ?? "#fff", weight: 2, dashArray: "6 4", fillOpacity: 0.05 });
 const corners = ([west, south, east, north]) => [[south, west], [north, east]];

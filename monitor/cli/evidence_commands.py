@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from alerts.plain_text import one_line
 from monitor.cli.options import DEFAULT_CONFIG, ConfigOption, start
 from monitor.clock import system_clock
 from monitor.errors import MonitorError
@@ -39,8 +40,7 @@ def show(
         print(record.model_dump_json())
         return
     for label, line in _lines(record):
-        # Names and notes come from outside, and must not steer the terminal.
-        print(label.ljust(12) + "".join(c if c.isprintable() else " " for c in line).rstrip())
+        print(label.ljust(12) + one_line(line))
 
 
 @app.command()
@@ -78,10 +78,7 @@ def _case(incident_id: str, store: "Store") -> "Case":
 
 
 def _lines(record: "Record") -> Iterator[tuple[str, str]]:
-    from alerts.captions import LEVELS, OUTCOMES, driver_name, percent, year_name
-
-    def named(driver: str, confidence: float) -> str:
-        return driver_name(driver) + (f", {percent(confidence)}" if driver != "unknown" else "")
+    from alerts.captions import LEVELS, OUTCOMES, answer, year_name
 
     alert = f"alert stands, {record.severity}" if record.alerted else "no standing alert"
     yield "Incident", f"{record.id}: {record.area_ha:,.2f} ha, {record.status}; {alert}"
@@ -94,12 +91,12 @@ def _lines(record: "Record") -> Iterator[tuple[str, str]]:
         place = f"{finding.overlap_ha:,.2f} ha, {finding.zone_name} ({finding.zone_kind})"
         yield "Finding", f"{LEVELS.get(finding.level, finding.level)}: {place}. {finding.detail}"
     why = f"{record.driver_grounds.evidence} {record.driver_source}"
-    yield "Driver", f"{named(record.driver, record.driver_confidence)}. {why}"
+    yield "Driver", f"{answer(record.driver, record.driver_confidence)}. {why}"
     for seen in record.timeline:
-        answer = named(seen.driver, seen.confidence)
-        yield year_name(seen.year), f"{seen.day}: {answer}; regrown {seen.regrowth_percent} %"
+        named = answer(seen.driver, seen.confidence)
+        yield year_name(seen.year), f"{seen.day}: {named}; regrown {seen.regrowth_percent} %"
     for each in record.driver_revisions:
-        yield "Named", f"{each.revised_at.date()}: {named(each.driver, each.confidence)}; {each.reason}"
+        yield "Named", f"{each.revised_at.date()}: {answer(each.driver, each.confidence)}; {each.reason}"
     for verdict in record.verdicts:
         told = OUTCOMES[verdict.outcome], verdict.driver, verdict.reporter, verdict.note
         yield "Verdict", f"{verdict.visited_on}: {'; '.join(filter(None, told))}"

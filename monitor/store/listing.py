@@ -61,7 +61,7 @@ class Cluster:
 
 
 def _conditions(filters: Filters) -> Iterator[ColumnElement[bool]]:
-    # Written so that SQLite does not take the index of aliases, which nearly every row matches, for a short cut.
+    # With IS NULL, SQLite would go through the index of aliases, which nearly every row matches.
     yield func.coalesce(incidents.c.merged_into, "") == ""
     for column, wanted in (
         (incidents.c.status, filters.statuses),
@@ -91,7 +91,7 @@ def _touches(box: Bounds) -> ColumnElement[bool]:
     return near if max(-west, east) >= 180 - _CROSSING_REACH_DEG else near & ~_CROSSES
 
 
-def _chosen(filters: Filters, *columns: Any) -> Select[Any]:
+def _chosen(filters: Filters, *columns: Any) -> Select[*tuple[Any, ...]]:
     return select(*columns).select_from(incidents.join(assessments)).where(*_conditions(filters))
 
 
@@ -133,7 +133,7 @@ class Listing:
             row.label("grid_row"),
         )
         rows = self._connection.execute(query.group_by("grid_column", "grid_row"))
-        return [Cluster(*found[:4]) for found in rows]
+        return [Cluster(*tuple(found)[:4]) for found in rows]
 
     def drivers(self) -> list[str]:
         """Those that any incident has."""
@@ -142,8 +142,9 @@ class Listing:
     def current(self, incident_id: str) -> Listed | None:
         """The incident with this id, or the one that it has merged into."""
         query = select(incidents.outerjoin(assessments)).where(incidents.c.id == incident_id)
-        row = self._connection.execute(query).first()
-        return row and (self.current(row.merged_into) if row.merged_into else _listed(row))
+        if (row := self._connection.execute(query).first()) is None:
+            return None
+        return self.current(row.merged_into) if row.merged_into else _listed(row)
 
     def aliases(self, incident_id: str) -> list[str]:
         query = select(incidents.c.id).where(incidents.c.merged_into == incident_id)
