@@ -113,12 +113,16 @@ class Listing:
         return self._connection.scalar(_chosen(filters, func.count())) or 0
 
     def ranked(self, filters: Filters, limit: int | None = None, offset: int = 0) -> list[Listed]:
-        # Only ids are sorted and skipped, since whole rows carry their outlines.
-        page = (
-            _chosen(filters, incidents.c.id).order_by(*_BY_RANK).limit(limit).offset(offset).correlate(None)
+        # Walking the index of rank for the few that a place or a name lets through is slower than a scan.
+        priority = (
+            assessments.c.priority + 0 if filters.bounds_deg or filters.text else assessments.c.priority
         )
-        query = select(incidents.join(assessments)).where(incidents.c.id.in_(page)).order_by(*_BY_RANK)
-        return list(map(_listed, self._connection.execute(query)))
+        # Only ids are sorted and skipped, since whole rows carry their outlines.
+        page = _chosen(filters, incidents.c.id).correlate(None)
+        if limit is not None or offset:
+            page = page.order_by(priority.desc(), assessments.c.incident_id).limit(limit).offset(offset)
+        query = select(incidents.join(assessments)).where(incidents.c.id.in_(page))
+        return list(map(_listed, self._connection.execute(query.order_by(*_BY_RANK))))
 
     def clusters(self, filters: Filters, side_deg: float) -> list[Cluster]:
         """The grid is fixed to the globe, so that clusters stay put while a map is dragged."""
