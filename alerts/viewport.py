@@ -20,7 +20,9 @@ def halves(bounds: Bounds) -> list[Bounds]:
         return [(-180, south, 180, north)]
     start = (west + 180) % 360 - 180
     end = start + (east - west) % 360
-    return [(start, south, min(end, 180), north), *[(-180, south, end - 360, north)] * (end > 180)]
+    if end <= 180:
+        return [(start, south, end, north)]
+    return [(start, south, 180, north), (-180, south, end - 360, north)]
 
 
 def width_deg(bounds: Bounds) -> float:

@@ -1,25 +1,69 @@
-"""The report in a real browser."""
+"""The two reports in a real browser."""
 
-import shutil
+import io
+import zipfile
+from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+import shapely
+from PIL import Image
+from playwright.sync_api import expect
 
+from alerts.attribution import Basis, DriverRevision, Grounds, YearSeen
+from alerts.case import Case, Picture, Pictures
+from alerts.evidence_report import Evidence, render_evidence
+from alerts.report import Report, render
+from alerts.tenure import Tenure, Zone, ZoneKind
+from alerts.vocabulary import Level, Severity, Status
+from tests.support.alert_events import INCIDENT, START, finding
+from tests.support.browsing import MARKUP, chromium, visiting
 from tests.support.ground import CHAR, CLEARED, STANDING, Ground, day
 from tests.support.running import scan
 
-MARKUP = '</script><img src=x onerror="document.title=1">&amp;'
-QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-quic", "--no-first-run")
+GROUNDS = Grounds(basis=Basis.MODEL, checked=True, evidence="Rows of young palms.", model="drivers-7")
+CASE = Case(
+    replace(INCIDENT, driver="plantation", driver_confidence=0.83, driver_grounds=GROUNDS),
+    Level.VIOLATION,
+    Severity.HIGH,
+    alerted=True,
+    findings=[
+        finding(zone_name=MARKUP),
+        finding(level="authorised", zone_name="Sale 7", zone_kind="permit", valid_until=date(2025, 3, 1)),
+    ],
+    timeline=[
+        YearSeen(0, date(2024, 8, 14), ("one",), 0, 0, "mechanical_clearing", 0.7, "Bare soil."),
+        YearSeen(2, date(2026, 7, 1), ("later",), 5, 64, "plantation", 0.83, "Rows of young palms."),
+        YearSeen(3, date(2027, 7, 1), ("lost",), 5, 80, "unknown", 0, "Mixed."),
+    ],
+    revisions=[
+        DriverRevision("mechanical_clearing", 0.7, "first sighting", START),
+        DriverRevision("plantation", 0.83, "year 2 showed rows", START),
+    ],
+)
+
+
+def picture(on):
+    Image.new("RGB", (64, 64), "green").save(buffer := io.BytesIO(), "png")
+    return Picture(on, buffer.getvalue(), "png", (f"scene of {on}",))
+
+
+PICTURES = Pictures(
+    picture(date(2024, 8, 1)),
+    picture(date(2024, 8, 19)),
+    640,
+    "M40,40 60,40 60,60 40,40",
+    {seen.year: picture(seen.day) for seen in CASE.timeline[:2]},
+)
+HALF_OF_IT = Zone("1", ZoneKind.PROTECTED, MARKUP, shapely.box(-63.0405, -10, -63, -9.9), "parks.gpkg", "v1")
+EVIDENCE = Evidence(CASE, PICTURES, Tenure([HALF_OF_IT]), MARKUP, START, "1.0")
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        no_hosts = ("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND")
-        yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET, *no_hosts])
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture(scope="module")
@@ -32,16 +76,8 @@ def report(tmp_path_factory):
 
 @pytest.fixture
 def page(browser, report):
-    page, troubles = browser.new_page(offline=True), []
-    page.on("pageerror", lambda error: troubles.append(error))
-    page.on("console", lambda message: troubles.append(message.text))
-    page.on(
-        "request", lambda request: request.url.startswith(("file:", "data:")) or troubles.append(request.url)
-    )
-    page.goto(report.as_uri())
-    yield page
-    page.close()
-    assert troubles == []
+    with visiting(browser, report.as_uri(), offline=True) as opened:
+        yield opened
 
 
 def test_it_shows_a_map_and_pictures_with_no_network(page):
@@ -74,3 +110,53 @@ def test_a_zones_name_stays_text(page):
 def test_it_fits_a_phone(page):
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def check_the_drivers_story(page):
+    expect(page.locator(".tag.level, .tag.alert")).to_have_text(["suspected violation", "alert, high"])
+    expect(page.locator(".driver")).to_have_text(
+        "Plantation, confidence 83 %. Rows of young palms. "
+        "From a trained model (drivers-7); checked on real labels."
+    )
+    years = page.locator(".timeline li")
+    expect(years).to_contain_text(["First look", "regrown 64 %", "No picture"])
+    expect(years.nth(1).locator("img")).to_have_attribute("alt", "Year 2, 2026-07-01")
+    expect(page.locator(".revisions")).to_contain_text("year 2 showed rows")
+
+
+def test_it_tells_the_drivers_story_year_by_year(browser, tmp_path):
+    report = Report("t", START, [], [CASE], {"a": PICTURES}, {}, 1, [], [], INCIDENT.outline.bounds)
+    (tmp_path / "report.html").write_text(render(report))
+    with visiting(browser, (tmp_path / "report.html").as_uri(), offline=True) as page:
+        check_the_drivers_story(page)
+
+
+def test_the_evidence_report_stands_alone_and_prints(browser, tmp_path):
+    (tmp_path / "evidence.html").write_bytes(render_evidence(EVIDENCE))
+    with visiting(browser, (tmp_path / "evidence.html").as_uri(), offline=True) as page:
+        check_the_drivers_story(page)
+        expect(page.locator("script, img[src=x]")).to_have_count(0)
+        expect(page.locator(".zones td")).to_have_text(["1", MARKUP, "protected", "parks.gpkg", "0.61"])
+        expect(page.locator("h3:text('Permits') + table")).to_contain_text("Valid until 2025-03-01.")
+        with page.expect_download() as download:
+            page.get_by_role("link").click()
+        assert "year-2-2026-07-01.png" in zipfile.ZipFile(download.value.path()).namelist()
+        assert 2 <= page.pdf(prefer_css_page_size=True).count(b"/Type /Page\n") <= 4
+        page.set_viewport_size({"width": 360, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_the_evidence_report_says_what_weakens_it():
+    weak = Grounds(basis=Basis.RULE, evidence="Unclear.", candidates={"road": 0.3, "mining": 0.4})
+    case = replace(CASE, incident=replace(INCIDENT, status=Status.RETRACTED, driver_grounds=weak))
+    tenure = Tenure([replace(HALF_OF_IT, layer_version="v2")])
+    evidence = replace(EVIDENCE, case=case, pictures=None, tenure=tenure)
+    page, sound = (" ".join(render_evidence(each).decode().split()) for each in (evidence, EVIDENCE))
+    for warning in (
+        "has been retracted",
+        "parks.gpkg has changed since",
+        "From a rule; not checked on real labels",
+        "Likeliest: mining 40 %, road 30 %.",
+    ):
+        assert (warning in page, warning in sound) == (True, False), warning
+    assert render_evidence(evidence) == render_evidence(evidence)

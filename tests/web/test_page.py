@@ -1,0 +1,142 @@
+"""The page in a real browser."""
+
+import json
+import subprocess
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browsing import MARKUP, chromium, visiting
+from tests.support.daemon_process import Daemon
+from tests.support.ground import day
+from tests.support.running import COMMAND, wait_until
+from tests.support.serving import serving
+
+PHONE = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touch": True}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+def stop_the_clock(page):
+    """The time to undo then passes only when a test says so."""
+    page.clock.install(time=0)
+    page.clock.pause_at(3_600)
+
+
+def test_from_the_map_to_a_verdict_to_a_retraction_that_a_subscriber_sees(browser, config, clearing):
+    heard = config.with_name("heard.jsonl")
+    with heard.open("w") as out, Daemon(config) as daemon:
+        follow = [*COMMAND, "alerts", "follow", "--from-start", "--config", config]
+        subscriber = subprocess.Popen(follow, stdout=out)
+        try:
+            with visiting(browser, wait_until(lambda: daemon.logged("web_started"))[0]["url"]) as page:
+                expect(page.locator("#map img")).to_have_count(1)
+                page.locator("#map path.incident").last.click()
+                expect(page.locator(".slider .stamp")).to_have_text([f"Before, {day(2)}", f"After, {day(4)}"])
+                expect(page.locator("#incident b")).to_have_text(MARKUP)
+                expect(page.locator("#list a").first).to_contain_text(MARKUP)
+                page.keyboard.press("r")
+                page.keyboard.press("1")
+                page.get_by_role("button", name="Send now").click()
+                expect(page.locator("#incident .tags")).to_contain_text("retracted")
+                expect(page.locator("#list a")).to_have_count(1)
+                assert page.title() == "forest · canopyd"
+            wait_until(lambda: "alert.retracted" in (text := heard.read_text()) and text.endswith("\n"))
+        finally:
+            subscriber.kill()
+            subscriber.wait()
+        assert daemon.stop() == 0
+    last = json.loads(heard.read_text().splitlines()[-1])
+    assert (last["subject"], last["data"]["closure"], last["data"]["verdict"]) == (
+        clearing,
+        "rejected",
+        "standing",
+    )
+
+
+def test_a_slip_of_the_finger_sends_nothing(browser, served, clearing, burn):
+    with visiting(browser, f"{served.url}#{clearing}") as page:
+        expect(page.locator("#confirm")).to_be_enabled()
+        expect(page.locator("#list a")).to_have_count(2)
+        stop_the_clock(page)
+        page.keyboard.press("Control+c")
+        page.get_by_label("Note").press_sequentially("crd")
+        expect(page.locator(".toast")).to_have_count(0)
+        page.locator("#incident h2").click()
+        for key in "ccu":
+            page.keyboard.press(key)
+        expect(page.locator(".toast")).to_have_text("Undone. Nothing was sent.")
+
+        # One that is left to run goes to the incident that it was given on, wherever the user is by then.
+        page.keyboard.press("d")
+        page.keyboard.press(page.get_by_role("button", name="Mining").locator("kbd").inner_text())
+        expect(page.locator(".toast.waiting")).to_contain_text("as mining")
+        page.keyboard.press("s")
+        expect(page.locator("#incident")).to_contain_text(burn)
+        page.clock.run_for(5_000)
+        expect(page.locator("#toasts")).to_contain_text("Recorded")
+    assert [(v.outcome, v.driver, v.note) for v in served.verdicts(clearing)] == [
+        ("confirmed", "mining", "crd")
+    ]
+    assert served.verdicts(burn) == []
+
+
+def test_a_verdict_on_an_incident_that_has_changed_is_not_recorded(browser, served, clearing):
+    def grow(area_ha):
+        with served.monitor.store.writing() as tx:
+            old = tx.incidents.with_ids([clearing])[clearing]
+            tx.incidents.save([replace(old, outline=old.outline.buffer(1e-4), area_ha=area_ha)])
+            tx.markers.change("results_version", str(area_ha))
+
+    with visiting(browser, f"{served.url}#{clearing}") as page:
+        expect(page.locator("#confirm")).to_be_enabled()
+        stop_the_clock(page)
+        page.keyboard.press("c")
+        grow(3)
+        page.get_by_role("button", name="Send now").click()
+        expect(page.locator(".toast.error")).to_contain_text("has changed since it was shown")
+        expect(page.locator("#incident h2")).to_contain_text("3.00")
+
+        grow(4)
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+        expect(page.locator("#changed")).to_be_visible()
+        expect(page.locator("#confirm")).to_be_disabled()
+        expect(page.locator("#incident h2")).to_contain_text("3.00")
+    assert served.verdicts(clearing) == []
+
+
+def test_a_reader_signs_in_on_a_phone_and_gets_tiles_only_if_they_are_set(browser, serve, tokens, clearing):
+    asked = []
+
+    class Tiles(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.headers)
+            self.send_error(404)
+
+    with serving(Tiles) as tiles:
+        served = serve(**tokens, tile_url=tiles + "/{z}/{x}/{y}.png", tile_credit=MARKUP)
+        with visiting(browser, served.url, also=tiles, **PHONE) as page:
+            for token, said in (("wrong", "Ask whoever"), ("read" * 8, "not known")):
+                expect(page.locator("#sign-in[open]")).to_contain_text(said)
+                page.get_by_label("Token").fill(token)
+                page.get_by_role("button", name="Sign in").tap()
+            expect(page.locator("#map-note")).to_have_text(MARKUP)
+            page.get_by_label("Which incidents").select_option(label="Standing alerts")
+            expect(page.locator("#total")).to_have_text("1 incident")
+            page.locator("#list a").tap()
+            page.locator(".slider:has(img)").tap(position={"x": 60, "y": 100})
+            assert 10 <= int(page.locator(".slider input").input_value()) <= 30
+            expect(page.locator("#actions button:visible")).to_have_text(["S Skip"])
+            expect(page.locator("#skip")).to_be_in_viewport(ratio=1)
+            assert page.evaluate("document.documentElement.scrollWidth") <= 360
+            with page.expect_download() as download:
+                page.locator("#report").tap()
+            assert download.value.suggested_filename == f"evidence-{clearing}.html"
+            wait_until(lambda: asked)
+    assert "read" * 8 not in "".join(map(str, asked))
