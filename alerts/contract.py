@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from alerts.attribution import NO_GROUNDS, Grounds
+from alerts.rulebook import Place
 from alerts.tenure import ZoneKind
 from alerts.vocabulary import Activity, Driver, Level, Outcome, Severity
 
@@ -31,17 +32,20 @@ class Closure(StrEnum):
 
 
 class Finding(_Record):
-    """A rule that an incident appears to break in one zone."""
+    """What one rule made of an incident in one zone."""
 
     rule: str
     level: Level | str = Field(Level.VIOLATION, union_mode="left_to_right")
     detail: str = Field("", description="Why, for a person to read.")
+    place: Place | str = Field(
+        Place.INSIDE, union_mode="left_to_right", description="Only `inside` and `edge` are in the zone."
+    )
     zone_id: str
     zone_name: str
     zone_kind: ZoneKind | str = Field(union_mode="left_to_right")
-    overlap_ha: float
-    valid_from: date | None = None
-    valid_until: date | None = None
+    overlap_ha: float = Field(description="The hectares that the rule speaks of; zero if only near the zone.")
+    valid_from: date | None = Field(None, description="The zone's first day in force, if it is known.")
+    valid_until: date | None = Field(None, description="The zone's last day in force, if it is known.")
     layer: str
     layer_version: str
 
@@ -66,7 +70,8 @@ class Alert(_Record):
     latitude: float
     geometry: dict[str, Any] = Field(description="A GeoJSON Polygon or MultiPolygon.")
     geometry_tolerance_m: int = Field(description="Zero unless a very large outline was simplified.")
-    findings: tuple[Finding, ...] = Field(description="Largest overlap first.")
+    findings: tuple[Finding, ...] = Field(description="Gravest first.")
+    tenure_version: str = Field("", description="Of all the layers and the rules, taken together.")
     scenes: tuple[str, ...]
     feeds: tuple[str, ...]
     models: tuple[str, ...]

@@ -11,3 +11,7 @@ class LayerError(AlertsError):
 
 class AccessError(AlertsError):
     """Kafka cannot be reached with the given settings."""
+
+
+class RulesError(AlertsError):
+    """A file cannot be read as tenure rules."""

@@ -1,5 +1,7 @@
 """Polygons in longitude and latitude: true areas, repair, and the antimeridian."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +16,9 @@ _MAX_CROSSING_DEG = 60
 _METRES_PER_DEG = 111_320
 # Long edges are straight in longitude and latitude, not along great circles.
 _EDGE_DEG = 0.05
+_CIRCLE_POINTS = 128
+# A pixel's side on the ground differs a little from that on the map, and one pixel must count as one.
+_SCALE_SLACK = 1.02
 
 
 def polygons_of(geometry: BaseGeometry) -> list[Polygon]:
@@ -28,7 +33,11 @@ def area_ha(geometry: BaseGeometry) -> float:
 
 def areas_ha(geometries: ArrayLike) -> NDArray[np.float64]:
     """True areas on the ellipsoid."""
-    flat = shapely.transform(shapely.segmentize(geometries, _EDGE_DEG), _equal_area, interleaved=False)
+    dense = np.array(geometries, object)
+    # Adding points costs more than all the rest, and a short outline has no long edge.
+    long = shapely.length(dense) > 2 * _EDGE_DEG
+    dense[long] = shapely.segmentize(dense[long], _EDGE_DEG)
+    flat = shapely.transform(dense, _equal_area, interleaved=False)
     areas: NDArray[np.float64] = shapely.area(flat) / 10_000
     return areas
 
@@ -48,6 +57,90 @@ def metres_per_degree(latitudes: NDArray[np.float64]) -> tuple[NDArray[np.float6
     narrowing = 1 - _WGS84.es * np.sin(radians) ** 2
     across_m = np.radians(_WGS84.a) / np.sqrt(narrowing)
     return across_m * np.cos(radians), across_m * (1 - _WGS84.es) / narrowing
+
+
+def boxes_around(geometries: ArrayLike, margins_m: ArrayLike) -> NDArray[np.object_]:
+    """Each holds everything within the margin of its geometry."""
+    west, south, east, north = shapely.bounds(geometries).T
+    scales = metres_per_degree(np.maximum(-south, north))
+    across, up = (np.asarray(margins_m) * _SCALE_SLACK / scale + 1e-9 for scale in scales)
+    boxes: NDArray[np.object_] = shapely.box(west - across, south - up, east + across, north + up)
+    return boxes
+
+
+class Surroundings:
+    """Measures in metres within a margin of a small piece of ground, however large the zones are."""
+
+    def __init__(self, ground: BaseGeometry, margin_m: float) -> None:
+        west, south, east, north = ground.bounds
+        self._scale = np.array(metres_per_degree(np.array((south + north) / 2)))
+        self._margin_m = margin_m * _SCALE_SLACK
+        across, up = (2 * margin_m + 1) / self._scale
+        self._window = west - across, south - up, east + across, north + up
+        self._ground = self._in_metres(ground)
+
+    def distance_m(self, zone: BaseGeometry) -> float:
+        """Not a number if the zone is far away."""
+        return float(self._ground.distance(self._nearby(zone)))
+
+    def reaches_into(self, zones: Sequence[BaseGeometry]) -> bool:
+        """Whether any of the ground is more than the margin inside the zones, taken as one."""
+        return bool(self._joined(zones).buffer(-self._margin_m, quad_segs=4).intersects(self._ground))
+
+    def outside_ha(self, zones: Sequence[BaseGeometry]) -> tuple[float, float]:
+        """How much of the ground is outside them all, and how much by more than the margin."""
+        joined = self._joined(zones)
+        rest = self._ground - joined
+        return rest.area / 10_000, (rest - joined.buffer(self._margin_m, quad_segs=4)).area / 10_000
+
+    def _joined(self, zones: Sequence[BaseGeometry]) -> BaseGeometry:
+        return self._nearby(zones[0]) if len(zones) == 1 else shapely.union_all([*map(self._nearby, zones)])
+
+    def _nearby(self, zone: BaseGeometry) -> BaseGeometry:
+        try:
+            piece = shapely.clip_by_rect(zone, *self._window)
+        except shapely.errors.GEOSException:
+            piece = None
+        # Clipping is many times quicker than an intersection, but not always sound.
+        if piece is None or not piece.is_valid:
+            piece = zone.intersection(shapely.box(*self._window))
+        return self._in_metres(piece)
+
+    def _in_metres(self, geometry: BaseGeometry) -> BaseGeometry:
+        scaled = shapely.transform(geometry, lambda points: (points - self._window[:2]) * self._scale)
+        return scaled if scaled.is_valid else shapely.make_valid(scaled, method="structure")
+
+
+def circle(longitude: float, latitude: float, radius_m: float) -> BaseGeometry:
+    bearings = np.linspace(0, 360, _CIRCLE_POINTS, endpoint=False)
+    ones = np.ones(_CIRCLE_POINTS)
+    longitudes, latitudes, _ = _WGS84.fwd(longitude * ones, latitude * ones, bearings, radius_m * ones)
+    return normalised(Polygon(np.c_[longitudes, latitudes]))
+
+
+def extent(geometries: ArrayLike) -> tuple[float, float, float, float]:
+    """West, south, east, north, the narrower way round: across the antimeridian, west exceeds east."""
+    wests, souths, easts, norths = shapely.bounds(shapely.get_parts(geometries)).T
+    turn = 360 * (wests < 0)
+    west, east = wests.min(), easts.max()
+    if (easts + turn).max() - (wests + turn).min() < east - west - 1e-6:
+        west, east = (wests + turn).min(), (easts + turn).max() - 360
+    return float(west), float(souths.min()), float(east), float(norths.max())
+
+
+def all_normalised(geometries: ArrayLike) -> NDArray[np.object_]:
+    """As `normalised`, but quick for the many that need nothing. What is missing comes back empty."""
+    flat: NDArray[np.object_] = shapely.force_2d(np.array(geometries, object))
+    west, _, east, _ = shapely.bounds(flat).T
+    kinds = shapely.get_type_id(flat)
+    several = (kinds == shapely.GeometryType.MULTIPOLYGON) & (shapely.get_num_geometries(flat) > 1)
+    single = (kinds == shapely.GeometryType.MULTIPOLYGON) & ~several
+    flat[single] = shapely.get_geometry(flat[single], 0)
+    polygonal = (kinds == shapely.GeometryType.POLYGON) | single | several
+    sound = polygonal & (west >= -180) & (east <= 180) & (east - west <= 180) & shapely.is_valid(flat)
+    for number in np.flatnonzero(~sound):
+        flat[number] = normalised(flat[number] or Polygon())
+    return flat
 
 
 def normalised(geometry: BaseGeometry) -> BaseGeometry:

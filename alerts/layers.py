@@ -1,125 +1,157 @@
-"""Reads polygons from the vector files that users have."""
+"""Reads the vector files that agencies publish into tables in WGS 84."""
 
+import codecs
+import html
+import re
 import warnings
-import zipfile
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 import geopandas as gpd
-import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pyogrio
+from pyarrow import parquet
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj.exceptions import ProjError
 from shapely.errors import GEOSException
+from shapely.geometry.base import BaseGeometry
 
+from alerts.archives import FORMATS, PARQUET_SUFFIXES, files_of, layers_in, require_within_limit
 from alerts.errors import LayerError
-from alerts.geodesy import normalised
-from alerts.tenure import Feature, Layer
+from alerts.geodesy import all_normalised
+from alerts.placing import in_wgs84
 
-MAX_LAYER_BYTES = 2 * 1024**3
-_FORMATS = "GeoJSON, GeoPackage, KML or a Shapefile with its side files"
-_SUFFIXES = (".shp", ".gpkg", ".gdb", ".geojson", ".json", ".kml", ".zip")
-_NAME_FIELDS = ("name", "nome", "nom", "nombre", "nama")
+_UNREADABLE = (DataSourceError, DataLayerError, GEOSException, ProjError, pa.ArrowException, ValueError)
+# ArcGIS writes a placemark's attributes as a table in its balloon.
+_BALLOON_ROW = re.compile(r"<t[dh][^<>]*>([^<>]+)</t[dh]>\s*<td[^<>]*>([^<>]*)</td>", re.IGNORECASE)
+_SHX_HEADER_BYTES, _SHX_RECORD_BYTES = 100, 8
 
 
-def read_layer(path: Path) -> Layer:
-    """Every polygon in every layer of the file."""
-    features: list[Feature] = []
-    rows = 0
-    for table in read_tables(path):
-        for name, geometry in zip(_names(table), table.geometry, strict=True):
-            rows += 1
-            if geometry is not None and not (outline := normalised(geometry)).is_empty:
-                features.append(Feature(name or f"{path.stem} {rows}", outline))
-    if not features:
+@dataclass(frozen=True)
+class Overrides:
+    """What the user knows better than the file does."""
+
+    layers: Sequence[str] = ()
+    crs: str | None = None
+    swap_axes: bool = False
+    encoding: str | None = None
+
+
+def read_polygons(path: Path) -> list[BaseGeometry]:
+    """Every polygon in every layer of the file, repaired."""
+    outlines = [each for table in read_tables(path) for each in all_normalised(table.geometry) if each]
+    if not outlines:
         raise LayerError(f"{path}: holds no polygons; give outlines, not points or lines")
-    return Layer(features, rows - len(features))
+    return outlines
 
 
 def read_tables(path: Path) -> list[gpd.GeoDataFrame]:
-    """Every layer of the file that has geometry, in WGS 84."""
-    if not path.exists():
-        raise LayerError(f"{path}: no such file; check the path")
+    """Every layer of the file that has geometry."""
+    return [table for _, table in read_named_tables(path, Overrides())]
+
+
+def read_named_tables(path: Path, overrides: Overrides) -> list[tuple[str, gpd.GeoDataFrame]]:
     try:
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            tables = [
-                gpd.read_file(source, layer=name, on_invalid="fix")
-                for source in _sources(path)
-                for name, geometry_type in pyogrio.list_layers(source)
-                if geometry_type
+        with layers_in(path) as files, warnings.catch_warnings(action="ignore"):
+            return [
+                (name, table.set_geometry(in_wgs84(table.geometry, path, overrides.crs, overrides.swap_axes)))
+                for file, name in _chosen(path, files, overrides.layers)
+                for table in [_read(path, file, name, overrides.encoding)]
             ]
-        return [table.set_geometry(_in_wgs84(table, path)) for table in tables]
-    except (
-        DataSourceError,
-        DataLayerError,
-        GEOSException,
-        ProjError,
-        zipfile.BadZipFile,
-        ValueError,
-    ) as error:
-        cause = str(error).partition("; It might help")[0]
-        raise LayerError(f"{path}: cannot be read ({cause}); give {_FORMATS}") from error
+    except _UNREADABLE as error:
+        cause = re.sub(r"[^\s'\"]*canopyd-\w+/", "", str(error).partition("; It might help")[0])
+        raise LayerError(
+            f"{path}: cannot be read ({' '.join(cause.split())}); it may be cut short. Give {FORMATS}"
+        ) from error
+    except OSError as error:
+        raise LayerError(f"{path}: {error.strerror or error}; check the file and its permissions") from error
 
 
-def _sources(path: Path) -> list[str]:
-    """The file itself, or the layers anywhere inside a zip, and inside the zips in that."""
-    _check_size(path, path.stat().st_size)
-    if path.suffix.lower() != ".zip":
-        return [str(path)]
-    with zipfile.ZipFile(path) as archive:
-        sources, size = _members(archive, str(path))
-        for name, source in list(sources.items()):
-            if name.lower().endswith(".zip"):
-                _check_size(path, size)
-                with zipfile.ZipFile(archive.open(name)) as inner:
-                    inner_sources, inner_size = _members(inner, sources.pop(name))
-                sources |= {f"{source}/{inner_name}": found for inner_name, found in inner_sources.items()}
-                size += inner_size
-    _check_size(path, size)
-    if not sources:
-        raise LayerError(f"{path}: holds no layer; give {_FORMATS}")
-    return list(sources.values())
+def _chosen(path: Path, files: Sequence[Path], wanted: Sequence[str]) -> list[tuple[Path, str]]:
+    found = [(file, name) for file in files for name in _layer_names(path, file)]
+    if missing := set(wanted) - {name for _, name in found}:
+        names = ", ".join(name for _, name in found)
+        raise LayerError(f"{path}: has no layer named {min(missing)}; in `layers`, choose from {names}")
+    return [(file, name) for file, name in found if name in wanted or not wanted]
 
 
-def _members(archive: zipfile.ZipFile, place: str) -> tuple[dict[str, str], int]:
-    """GDAL's path for each layer or zip in an archive, by name, and the size of all of it unzipped."""
-    paths = [PurePosixPath(name) for name in sorted(archive.namelist())]
-    # A File Geodatabase is a folder.
-    paths = [path.parent if path.parent.suffix.lower() == ".gdb" else path for path in paths]
-    layers = [
-        p for p in paths if p.suffix.lower() in _SUFFIXES and "__MACOSX" not in p.parts and p.name[0] != "."
+def _layer_names(path: Path, file: Path) -> Iterator[str]:
+    if file.suffix.lower() in PARQUET_SUFFIXES:
+        yield file.stem
+        return
+    if file.suffix.lower() == ".shp":
+        _require_whole_shapefile(path, file)
+    yield from (name for name, geometry_type in pyogrio.list_layers(file) if geometry_type)
+
+
+def _read(path: Path, file: Path, layer: str, encoding: str | None) -> gpd.GeoDataFrame:
+    suffix = file.suffix.lower()
+    if suffix in PARQUET_SUFFIXES:
+        facts = parquet.read_metadata(file)
+        require_within_limit(
+            path, sum(facts.row_group(n).total_byte_size for n in range(facts.num_row_groups))
+        )
+        return gpd.read_parquet(file).reset_index(drop=True)
+    # Left to itself, GDAL reads 01/02/24 as a day in 2001.
+    options = {"DATE_AS_STRING": "YES"} if suffix in (".geojson", ".json") else {}
+    encoding = encoding or (_geoserver_encoding(file) if suffix == ".shp" else None)
+    try:
+        table = pyogrio.read_dataframe(file, layer=layer, encoding=encoding, on_invalid="fix", **options)
+    except UnicodeError as error:
+        raise LayerError(
+            f"{path}: its text is not in {encoding or 'UTF-8, as it should be'}; "
+            'save it as UTF-8, or set `encoding`, such as "CP1252"'
+        ) from error
+    return _with_balloon_fields(table) if suffix == ".kml" else table
+
+
+def _side_files(file: Path) -> dict[str, Path]:
+    return {side.suffix.lower(): side for side in files_of(file)}
+
+
+def _geoserver_encoding(file: Path) -> str | None:
+    """GeoServer names the encoding in a .cst file, which GDAL does not read."""
+    sides = _side_files(file)
+    if ".cpg" in sides or ".cst" not in sides:
+        return None
+    name = sides[".cst"].read_text("ascii", errors="ignore").strip()
+    try:
+        codecs.lookup(name)
+    except (LookupError, ValueError):
+        return None
+    return name
+
+
+def _require_whole_shapefile(path: Path, file: Path) -> None:
+    """GDAL reads a Shapefile that is half copied without complaint, as fewer or emptier features."""
+    sides, cure = _side_files(file), "copy all of its files again"
+    if ".shx" not in sides:
+        raise LayerError(f"{path}: {file.stem}.shx is missing; {cure}")
+    with file.open("rb") as shapes:
+        stated_bytes = 2 * int.from_bytes(shapes.read(28)[24:], "big")
+    if file.stat().st_size < stated_bytes:
+        raise LayerError(f"{path}: {file.name} is cut short; {cure}")
+    if table := sides.get(".dbf"):
+        with table.open("rb") as rows:
+            header = rows.read(12)
+        count, start, width = (int.from_bytes(header[a:b], "little") for a, b in ((4, 8), (8, 10), (10, 12)))
+        indexed = (sides[".shx"].stat().st_size - _SHX_HEADER_BYTES) // _SHX_RECORD_BYTES
+        if table.stat().st_size < start + count * width or count != indexed:
+            raise LayerError(
+                f"{path}: {table.name} is cut short, or of another edition than its shapes; {cure}"
+            )
+
+
+def _with_balloon_fields(table: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    balloons = next((table[name] for name in table.columns if name.lower() == "description"), ())
+    rows = [
+        {
+            html.unescape(name).strip(): html.unescape(value).replace("<Null>", "")
+            for name, value in _BALLOON_ROW.findall(balloon if isinstance(balloon, str) else "")
+        }
+        for balloon in balloons
     ]
-    # Beside other layers, a file named .json is more likely to describe them.
-    layers = [path for path in layers if path.suffix.lower() != ".json"] or layers
-    size = sum(member.file_size for member in archive.infolist())
-    return {str(path): f"/vsizip/{{{place}}}/{path}" for path in layers}, size
-
-
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_LAYER_BYTES:
-        raise LayerError(
-            f"{path}: larger than {MAX_LAYER_BYTES // 1024**3} GB; clip it to the watched region"
-        )
-
-
-def _names(table: gpd.GeoDataFrame) -> list[str]:
-    """From a field called "name" in one of several languages, else one that begins so, such as NOME_UC."""
-    fields = {str(field).lower(): field for field in table.columns}
-    prefixes = tuple(f"{name}_" for name in _NAME_FIELDS)
-    likely = [name for name in _NAME_FIELDS if name in fields] + [f for f in fields if f.startswith(prefixes)]
-    if not likely:
-        return [""] * len(table)
-    return [str(name).strip() for name in table[fields[likely[0]]].astype(object).fillna("")]
-
-
-def _in_wgs84(table: gpd.GeoDataFrame, path: Path) -> gpd.GeoSeries:
-    if table.crs is None and set(table.geom_type.dropna()).isdisjoint(("Polygon", "MultiPolygon")):
-        return table.geometry
-    if table.crs is None:
-        raise LayerError(f"{path}: has no coordinate system; add its .prj file or export it again")
-    geometries = table.geometry.to_crs(4326)
-    if (np.abs(geometries.get_coordinates().to_numpy()) > (360, 90)).any():
-        raise LayerError(
-            f"{path}: its coordinates do not fit its coordinate system ({table.crs.name}); they may be in "
-            "metres or have latitude first, so export it again with the right one"
-        )
-    return geometries
+    fields = pd.DataFrame(rows)
+    return table.join(fields[[name for name in fields.columns if name not in table.columns]])

@@ -1,36 +1,39 @@
 """When an incident's alert is raised, updated or retracted. An incident has at most one alert."""
 
-from collections.abc import Sequence
 from datetime import datetime
 
 from shapely.geometry import Point, mapping
 
-from alerts.contract import Alert, AlertEvent, Closure, EventType, Finding
+from alerts.contract import Alert, AlertEvent, Closure, EventType
 from alerts.geodesy import coarsened
 from alerts.incident import Incident
-from alerts.vocabulary import Activity
+from alerts.ranking import Assessment
+from alerts.rulebook import ALERTING
+from alerts.rules import sure_ground
+from alerts.summaries import summary_of
+from alerts.vocabulary import Severity
 
-_NOTABLE_AREA_CHANGE = 0.1
+_NOTABLE_SHARE = 0.1
+_NOTABLE_HA = 0.1
 # These keep an event to about half of the megabyte that Kafka allows by default.
 _MAX_VERTICES = 10_000
 _MAX_LISTED = 200
-_WHAT = {Activity.FIRE: "Suspected fire", Activity.CLEARING: "Suspected clearing"}
 
 
 def next_revision(
-    incident: Incident, findings: Sequence[Finding], last: AlertEvent | None, now: datetime
+    incident: Incident, assessment: Assessment, last: AlertEvent | None, now: datetime
 ) -> AlertEvent | None:
     """What subscribers need to hear, given the last thing that they were told."""
     revision = last.data.revision + 1 if last else 1
     # With the time in it, an installation that starts afresh repeats no id that subscribers have seen.
     alert_id = last.data.alert_id if last else f"alert-{incident.id}-{int(now.timestamp()):x}"
     if last is None or not last.standing:
-        if incident.historic or not findings:
+        if assessment.severity is None:
             return None
-        return _event(EventType.RAISED, incident, _alert(incident, findings, alert_id, revision), now)
-    if incident.historic or not findings:
-        return _event(EventType.RETRACTED, incident, _closed(last.data, incident), now)
-    alert = _alert(incident, findings, alert_id, revision)
+        return _event(EventType.RAISED, incident, _alert(incident, assessment, alert_id, revision), now)
+    if assessment.severity is None:
+        return _event(EventType.RETRACTED, incident, _closed(last.data, incident, assessment), now)
+    alert = _alert(incident, assessment, alert_id, revision)
     if _differs(alert, last.data) or _points_elsewhere(last.data, alert, incident):
         return _event(EventType.UPDATED, incident, alert, now)
     return None
@@ -42,20 +45,16 @@ def _event(kind: EventType, incident: Incident, alert: Alert, now: datetime) -> 
     )
 
 
-def _alert(incident: Incident, findings: Sequence[Finding], alert_id: str, revision: int) -> Alert:
-    inside = (incident.sure_outline or incident.new_outline or incident.outline).representative_point()
-    main = findings[0]
-    since = f"{'beside older loss ' if incident.new_outline else ''}first seen {incident.first_seen}"
+def _alert(incident: Incident, assessment: Assessment, alert_id: str, revision: int) -> Alert:
+    inside, findings = sure_ground(incident).representative_point(), assessment.findings
     outline, tolerance_m = coarsened(incident.outline, _MAX_VERTICES)
     return Alert(
         alert_id=alert_id,
         revision=revision,
-        summary=(
-            f"{_WHAT.get(incident.activity, 'Suspected forest loss')}: "
-            f"{'within ' if incident.sure_outline else ''}"
-            f"{main.overlap_ha:.2f} ha in the {main.zone_kind} zone "
-            f"{main.zone_name}, {since}.{_caveat(incident)}"
-        ),
+        summary=summary_of(incident, findings[0]),
+        level=findings[0].level,
+        severity=assessment.severity or Severity.LOW,
+        areas=assessment.areas,
         area_ha=incident.area_ha,
         first_seen=incident.first_seen,
         confirmed_on=incident.confirmed_on,
@@ -67,7 +66,8 @@ def _alert(incident: Incident, findings: Sequence[Finding], alert_id: str, revis
         latitude=round(inside.y, 6),
         geometry=mapping(outline),
         geometry_tolerance_m=tolerance_m,
-        findings=tuple(findings[:_MAX_LISTED]),
+        findings=findings[:_MAX_LISTED],
+        tenure_version=assessment.tenure_version,
         scenes=incident.scenes[:_MAX_LISTED],
         feeds=incident.feeds,
         models=incident.models,
@@ -76,16 +76,8 @@ def _alert(incident: Incident, findings: Sequence[Finding], alert_id: str, revis
     )
 
 
-def _caveat(incident: Incident) -> str:
-    if not incident.vouched:
-        return " Confirmed in the field." if incident.verdict else ""
-    if not incident.feeds:
-        return " Seen alight; no burn scar is confirmed yet."
-    lacking = "confirmed" if incident.scenes else "seen"
-    return f" Reported by {', '.join(incident.feeds)}; not yet {lacking} in imagery."
-
-
-def _closed(last: Alert, incident: Incident) -> Alert:
+def _closed(last: Alert, incident: Incident, assessment: Assessment) -> Alert:
+    """It keeps its findings and severity, so that it reaches everyone whom the alert did."""
     if incident.merged_into:
         closure, summary = Closure.MERGED, f"Continues as part of incident {incident.merged_into}."
     elif incident.actionable and incident.historic:
@@ -95,6 +87,7 @@ def _closed(last: Alert, incident: Incident) -> Alert:
         )
     elif incident.actionable:
         closure, summary = Closure.RULE_CLEARED, "Withdrawn: the loss stands, but it breaks no tenure rule."
+        summary += "".join(f" {finding.zone_name}: {finding.detail}" for finding in assessment.findings[:1])
     elif incident.verdict:
         closure, summary = Closure.REJECTED, "Withdrawn: no loss was found in the field."
     else:
@@ -110,8 +103,22 @@ def _points_elsewhere(old: Alert, new: Alert, incident: Incident) -> bool:
 
 
 def _differs(new: Alert, old: Alert) -> bool:
-    def gist(alert: Alert) -> object:
-        rules = {(finding.rule, finding.zone_id) for finding in alert.findings}
-        return alert.driver, alert.first_seen, alert.confirmed_on is None, alert.verdict, rules
+    """Zones go by name, so that redrawing a far corner of one is no news."""
 
-    return gist(new) != gist(old) or abs(new.area_ha - old.area_ha) >= _NOTABLE_AREA_CHANGE * old.area_ha
+    def gist(alert: Alert) -> object:
+        rules = {(f.rule, f.level, f.zone_kind, f.zone_name) for f in alert.findings if f.level in ALERTING}
+        evidence = alert.first_seen, alert.confirmed_on is None, alert.verdict
+        return alert.driver, alert.activity, alert.severity, alert.areas, evidence, rules
+
+    def at_fault_ha(alert: Alert) -> float:
+        return sum(f.overlap_ha for f in alert.findings if f.rule == alert.findings[0].rule)
+
+    return (
+        gist(new) != gist(old)
+        or _is_notable(new.area_ha, old.area_ha)
+        or _is_notable(at_fault_ha(new), at_fault_ha(old))
+    )
+
+
+def _is_notable(new_ha: float, old_ha: float) -> bool:
+    return round(abs(new_ha - old_ha), 2) >= max(_NOTABLE_SHARE * old_ha, _NOTABLE_HA)

@@ -1,12 +1,18 @@
-"""Who holds which land."""
+"""Who holds which land, and the rules that apply to it."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
-import shapely
 from shapely.geometry.base import BaseGeometry
+
+from alerts.overlay import ZoneIndex
+from alerts.rulebook import Land, Rulebook, shipped_rules
+from alerts.terms import Terms
+
+NO_TERMS = Terms()
 
 
 class ZoneKind(StrEnum):
@@ -18,18 +24,8 @@ class ZoneKind(StrEnum):
     COMMITMENT = "commitment"
 
 
-@dataclass(frozen=True)
-class Feature:
-    name: str
-    outline: BaseGeometry
-    """Valid polygons in WGS 84."""
-
-
-@dataclass(frozen=True)
-class Layer:
-    features: list[Feature]
-    skipped: int
-    """Features with no area: points, lines and empty rows."""
+TITLES = frozenset({ZoneKind.CONCESSION, ZoneKind.PERMIT})
+"""The kinds that grant a right. The others restrict."""
 
 
 @dataclass(frozen=True)
@@ -38,36 +34,45 @@ class Zone:
     kind: ZoneKind
     name: str
     outline: BaseGeometry
+    """Valid polygons in WGS 84."""
     layer: str
     layer_version: str
+    terms: Terms = NO_TERMS
+
+    @cached_property
+    def land(self) -> Land:
+        return Land(self.terms.category if self.kind == ZoneKind.PROTECTED else self.kind)
 
 
-def zones_of(layer: Layer, kind: ZoneKind, layer_name: str) -> list[Zone]:
-    """Ids and the version come from content, so saving a file again or reordering it changes neither."""
-    by_id = {
-        _digest(f"{kind}/{feature.name}/".encode() + feature.outline.normalize().wkb): feature
-        for feature in layer.features
-    }
-    version = _digest("".join(sorted(by_id)).encode())
-    return [
-        Zone(id_, kind, feature.name, feature.outline, layer_name, version) for id_, feature in by_id.items()
-    ]
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:12]
+def content_id(parts: Iterable[str | bytes]) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        hashed.update((part if isinstance(part, bytes) else part.encode(errors="replace")) + b"\0")
+    return hashed.hexdigest()[:12]
 
 
 class Tenure:
-    """All zones, indexed by place."""
+    """All zones, indexed by place, with their rules."""
 
-    def __init__(self, zones: Sequence[Zone] = ()) -> None:
-        self.zones = sorted({zone.id: zone for zone in zones}.values(), key=lambda zone: zone.id)
-        self._index = shapely.STRtree([zone.outline for zone in self.zones])
+    def __init__(self, zones: Sequence[Zone] = (), rules: Rulebook | None = None) -> None:
+        self.rules = rules or shipped_rules()
+        in_order = sorted(zones, key=lambda zone: (zone.id, zone.layer))
+        self.indexed = list({zone.id: zone for zone in in_order}.values())
+        """What `index` numbers: the zones, and the ground that complete layers speak for."""
+        self.zones = [zone for zone in self.indexed if not zone.terms.register]
+        self.index = ZoneIndex(
+            [zone.outline for zone in self.indexed],
+            [self.tolerance_m(zone) for zone in self.indexed],
+            [zone.terms.warn_within_m for zone in self.indexed],
+        )
 
-    @property
+    @cached_property
     def version(self) -> str:
-        return _digest("".join(zone.id for zone in self.zones).encode())
+        return content_id([self.rules.as_json(), *(zone.id + zone.layer_version for zone in self.indexed)])
+
+    def tolerance_m(self, zone: Zone) -> float:
+        return self.rules.margins.tolerance_m if zone.terms.tolerance_m is None else zone.terms.tolerance_m
 
     def touching(self, outline: BaseGeometry) -> list[Zone]:
-        return [self.zones[index] for index in sorted(self._index.query(outline, predicate="intersects"))]
+        found = (self.indexed[number] for number in self.index.touching(outline))
+        return [zone for zone in found if not zone.terms.register]

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import shapely
 import structlog
 from filelock import FileLock, Timeout
 from shapely.geometry.base import BaseGeometry
@@ -20,7 +19,8 @@ from monitor.config import AreaConfig, Config, Settings
 from monitor.errors import MonitorError
 from monitor.imagery import ImagerySource
 from monitor.imagery.fallback import Sources
-from monitor.inputs import open_source, read_outline, read_tenure
+from monitor.inputs import NO_LAYER, open_source, read_outline
+from monitor.live_tenure import LiveTenure
 from monitor.messages import PRIORITY
 from monitor.metrics import Metrics
 from monitor.policy import Policy
@@ -107,7 +107,7 @@ def open_configured(
     config: Config, roles: Collection[Role], clock: Clock, since: date | None = None
 ) -> Iterator[Monitor]:
     outlines = {area.name: read_outline(area) for area in config.areas}
-    tenure, notices = read_tenure(config.tenure, shapely.union_all(list(outlines.values())))
+    notices = [] if config.tenure else [NO_LAYER]
     # Kafka shares out the other roles' work, but `deliver` appends to a file.
     alone = {Role.DELIVER}.intersection(roles) if config.kafka else set(roles) - {Role.POLL}
     with (
@@ -119,7 +119,7 @@ def open_configured(
         with store.writing() as tx:
             areas = [_area(area, outlines[area.name], since, tx, clock) for area in config.areas]
         detection = config.detection
-        policy = Policy(Watch(areas), tenure, detection.min_area_ha, frozenset(detection.release))
+        policy = Policy(Watch(areas), LiveTenure(store), detection.min_area_ha, frozenset(detection.release))
         pollers = [
             Poller(source, areas, timedelta(detection.history_days), timedelta(minutes=imagery.poll_minutes))
             for imagery, source in zip(config.imagery, open_sources(config, clock), strict=True)

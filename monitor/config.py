@@ -22,8 +22,8 @@ from pydantic_core import ErrorDetails
 
 from alerts.channels.config import ChannelConfig
 from alerts.kafka_access import KafkaAccess
+from alerts.layer_config import TenureConfig as TenureConfig
 from alerts.sections import ConfigPath, Section
-from alerts.tenure import ZoneKind
 from monitor.errors import ConfigError
 from monitor.feeds.config import FeedConfig
 from monitor.keys import LOOPBACK_HOSTS
@@ -57,11 +57,6 @@ class AreaConfig(Section):
             if not (-90 <= south < north <= 90 and abs(west) <= 180 and abs(east) <= 180 and west != east):
                 raise ValueError("`bbox` is west, south, east, north, in degrees")
         return self
-
-
-class TenureConfig(Section):
-    kind: ZoneKind
-    file: ConfigPath
 
 
 class ImageryConfig(Section):
@@ -185,6 +180,7 @@ class Settings(Section):
 class Config(Settings):
     areas: tuple[AreaConfig, ...] = Field(min_length=1)
     tenure: tuple[TenureConfig, ...] = ()
+    rules: ConfigPath | None = None
     imagery: tuple[ImageryConfig, ...] = (ImageryConfig.model_validate("earth-search"),)
     feeds: tuple[FeedConfig, ...] = ()
 
@@ -194,6 +190,14 @@ class Config(Settings):
         for what, names in (("`areas`", [area.name for area in self.areas]), ("sources", sources)):
             if repeated := [name for name, count in Counter(names).items() if count > 1]:
                 raise ValueError(f"two {what} are named {min(repeated)}; give one another `name`")
+        return self
+
+    @model_validator(mode="after")
+    def _layers_are_complete_for_known_areas(self) -> Self:
+        for layer in self.tenure:
+            named = layer.complete if isinstance(layer.complete, tuple) else ()
+            if unknown := set(named) - {area.name for area in self.areas}:
+                raise ValueError(f"{layer.label}: no area is named {min(unknown)}; correct its `complete`")
         return self
 
     @model_validator(mode="after")

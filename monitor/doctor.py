@@ -17,19 +17,20 @@ import shapely
 
 from alerts.errors import AlertsError
 from alerts.geodesy import area_ha
+from alerts.rulebook import read_rules
 from models.errors import ModelsError, RasterError
 from models.layout import INPUTS
 from models.raster import read_layout
 from monitor.assembly import DATABASE_FILE, open_bus, open_database, open_storage
 from monitor.cells import CELL_PX
 from monitor.clock import Clock
-from monitor.config import AreaConfig, Config, ImageryConfig, Settings, load_config
+from monitor.config import AreaConfig, Config, ImageryConfig, Settings, TenureConfig, load_config
 from monitor.errors import ConfigError, MonitorError
 from monitor.feeds import in_words
 from monitor.feeds.config import FeedConfig
 from monitor.feeds.services import open_feed
 from monitor.imagery import ImagerySource
-from monitor.inputs import open_source, read_outline, read_tenure
+from monitor.inputs import NO_LAYER, open_source, read_outline
 from monitor.messages import Topic
 from monitor.registry import Registry, ServingModels
 from monitor.shelves import CACHE_FOLDER
@@ -37,6 +38,8 @@ from monitor.standing import problems
 from monitor.storage import Storage
 from monitor.store import Store
 from monitor.store.database import Database
+from monitor.store.tenure import Edition
+from monitor.tenure_files import TenureFiles, doubt_about
 from monitor.watch import Area, Watch
 
 _RECENT = timedelta(days=60)
@@ -66,15 +69,21 @@ def examine(config_path: Path, clock: Clock) -> Iterator[Check]:
     yield Check("config", "ok", str(config_path))
     yield from _checked("model", partial(_model, config))
     yield from _checked("storage", partial(_storage, config))
+    in_force: dict[str, Edition] = {}
     if config.database or (config.data_dir / DATABASE_FILE).exists():
-        yield from _checked("database", partial(_database, config, clock))
+        yield from _checked("database", partial(_database, config, in_force, clock))
     if config.kafka:
         yield from _checked("kafka", partial(_bus, config, None, clock))
     areas: list[Area] = []
     for area in config.areas:
         yield from _checked(f"area {area.name}", partial(_area, area, areas, clock))
-    if areas:
-        yield from _checked("tenure", partial(_tenure, config, areas))
+    if not config.tenure:
+        yield Check("tenure", "warning", NO_LAYER)
+    files = TenureFiles(config.tenure, config.rules, {area.name: area.outline for area in areas})
+    for layer in files.layers:
+        yield from _checked("tenure", partial(_tenure, layer, files, in_force, clock))
+    if config.rules:
+        yield from _checked("rules", partial(_rules, config.rules))
     for imagery in config.imagery:
         opened: list[ImagerySource] = []
         yield from _checked(imagery.name, partial(_source, imagery, config, opened, clock))
@@ -120,10 +129,11 @@ def _storage(config: Config) -> _Results:
     yield "ok" if free_gb >= _LOW_DISK_GB else "warning", f"{folder} is writable, with {free_gb:,.1f} GB free"
 
 
-def _database(config: Config, clock: Clock) -> _Results:
+def _database(config: Config, in_force: dict[str, Edition], clock: Clock) -> _Results:
     with closing(open_database(config)) as database:
         yield "ok", f"{database.name} opens"
         with Store(database).reading() as tx:
+            in_force |= tx.alerting.tenure.editions()
             yield from (("warning", problem) for problem in problems(tx))
         if not config.kafka:
             yield from _bus(config, database, clock)
@@ -142,11 +152,17 @@ def _area(config: AreaConfig, areas: list[Area], clock: Clock) -> _Results:
     yield "ok", f"{area_ha(area.outline):,.0f} ha in {len(Watch([area]).cells)} cells"
 
 
-def _tenure(config: Config, areas: list[Area]) -> _Results:
-    tenure, notices = read_tenure(config.tenure, shapely.union_all([area.outline for area in areas]))
-    if config.tenure:
-        yield "ok", f"{len(tenure.zones)} zones"
-    yield from (("warning", notice) for notice in notices)
+def _tenure(layer: TenureConfig, files: TenureFiles, in_force: dict[str, Edition], clock: Clock) -> _Results:
+    new, old = files.read(layer, clock()).edition, in_force.get(layer.label)
+    if doubt := old and old.settings == new.settings and doubt_about(new, old):
+        yield "failed", f"{layer.label} is held back: {doubt}"
+    else:
+        yield "ok", f"{layer.label}: {new.zones:,} {layer.kind} {'zone' if new.zones == 1 else 'zones'}"
+    yield from (("warning", notice) for notice in new.notices)
+
+
+def _rules(path: Path) -> _Results:
+    yield "ok", f"{path} holds {len(read_rules(path).rules)} rules"
 
 
 def _source(imagery: ImageryConfig, config: Config, opened: list[ImagerySource], clock: Clock) -> _Results:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-import shapely
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from alerts.geodesy import area_ha
@@ -81,6 +80,6 @@ def write_first_config(path: Path, choices: Choices, today: date) -> list[str]:
     path.parent.mkdir(parents=True, exist_ok=True)
     config = parse_config(text, path)
     checked = [Area(area.name, read_outline(area), today) for area in config.areas]
-    _, notices = read_tenure(config.tenure, shapely.union_all([area.outline for area in checked]))
+    _, notices = read_tenure(config.tenure, config.rules, {area.name: area.outline for area in checked})
     write_whole(path, text.encode())
     return [*(f"{area.name}: {area_ha(area.outline):,.0f} ha." for area in checked), *notices]

@@ -1,6 +1,6 @@
 """Opens what a config names: outlines, tenure layers, imagery sources and the model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urljoin
 
@@ -8,8 +8,8 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from alerts.geodesy import normalised
-from alerts.rules import KINDS_WITH_RULES
-from alerts.tenure import Layer, Tenure, zones_of
+from alerts.rulebook import read_rules
+from alerts.tenure import Tenure
 from models.bundle import SHIPPED_LOSS_BUNDLE, load_bundle
 from models.detector import Detector
 from models.runtime import CpuRuntime
@@ -24,38 +24,42 @@ from monitor.imagery.tokens import KeyPlace, Signer, oauth_token
 from monitor.providers import METERED, SIGNING, SIGNING_PATH, key_variable
 from monitor.storage import Storage
 
-
-def _read_layer(path: Path) -> Layer:
-    # GeoPandas takes a second to import, which a run with no layer is spared.
-    from alerts.layers import read_layer
-
-    return read_layer(path)
+NO_LAYER = "There is no tenure layer, so loss is listed but raises no alert."
 
 
 def read_outline(area: AreaConfig) -> BaseGeometry:
     if area.file:
-        return shapely.union_all([feature.outline for feature in _read_layer(area.file).features])
+        # GeoPandas takes a second to import, which a run with no layer is spared.
+        from alerts.layers import read_polygons
+
+        return shapely.union_all(read_polygons(area.file))
     assert area.bbox is not None
     west, south, east, north = area.bbox
     return normalised(shapely.box(west, south, east + 360 * (east < west), north))
 
 
-def read_tenure(layers: Sequence[TenureConfig], watched: BaseGeometry) -> tuple[Tenure, list[str]]:
-    """The zones, and anything about them that would make an expected alert fail to come."""
-    zones, notices = [], []
-    shapely.prepare(watched)
-    for entry in layers:
-        layer, name = _read_layer(entry.file), entry.file.name
-        zones += zones_of(layer, entry.kind, name)
-        if layer.skipped:
-            notices.append(f"{name}: {layer.skipped} features are points, lines or unreadable; left out.")
-        if not any(watched.intersects(feature.outline) for feature in layer.features):
-            notices.append(f"{name}: no zone touches the watched ground; check its coordinate system.")
-        if entry.kind not in KINDS_WITH_RULES:
-            notices.append(f"{name}: {entry.kind} zones are mapped, but only protected zones raise alerts.")
+def named_apart(layers: Sequence[TenureConfig]) -> list[TenureConfig]:
+    """A layer goes by its file's name, with a number if an earlier one does too."""
+    named: dict[str, TenureConfig] = {}
+    for layer in layers:
+        offers = (layer.label, *(f"{layer.label} ({number + 2})" for number in range(len(named))))
+        label = next(offer for offer in offers if offer not in named)
+        named[label] = layer if label == layer.label else layer.model_copy(update={"name": label})
+    return list(named.values())
+
+
+def read_tenure(
+    layers: Sequence[TenureConfig], rules: Path | None, areas: Mapping[str, BaseGeometry]
+) -> tuple[Tenure, list[str]]:
+    """The zones as the files have them now, and anything that could make an alert wrong or fail to come."""
+    rulebook = read_rules(rules) if rules else None
     if not layers:
-        notices.append("There is no tenure layer, so loss is listed but raises no alert.")
-    return Tenure(zones), notices
+        return Tenure((), rulebook), [NO_LAYER]
+    from alerts.zoning import read_layer
+
+    read = [read_layer(layer, areas) for layer in named_apart(layers)]
+    zones = [zone for layer in read for zone in (*layer.zones, layer.register) if zone]
+    return Tenure(zones, rulebook), [notice for layer in read for notice in layer.notices]
 
 
 def open_source(imagery: ImageryConfig, open_storage: Callable[[], Storage], clock: Clock) -> ImagerySource:

@@ -10,6 +10,8 @@ from alerts.tenure import Tenure
 from models.evidence import LOST, UNSEEN, Evidence
 from monitor.digest import digest
 from monitor.grouping import PIXEL_HA
+from monitor.live_tenure import LiveTenure
+from monitor.store import Transaction
 from monitor.watch import Watch
 
 _IMPLAUSIBLE_SHARE = 0.5
@@ -20,16 +22,26 @@ _IMPLAUSIBLY_ALIGHT_HA = 1_000
 @dataclass(frozen=True)
 class Policy:
     watch: Watch
-    tenure: Tenure
+    tenure_source: Tenure | LiveTenure
+    """Fixed for a replay; for a monitor, whatever the store has in force."""
     min_area_ha: float
     released_days: frozenset[date]
 
+    @property
+    def tenure(self) -> Tenure:
+        source = self.tenure_source
+        return source if isinstance(source, Tenure) else source.current()
+
+    def tenure_in(self, tx: Transaction) -> Tenure:
+        """As that transaction sees it, so that no judge can act on zones that another has replaced."""
+        source = self.tenure_source
+        return source if isinstance(source, Tenure) else source.as_of(tx)
+
     @cached_property
     def version(self) -> str:
+        """Of what shapes incidents. Tenure does not, so changing it refolds nothing."""
         starts = [(area.name, area.watch_from) for area in self.watch.areas]
-        return digest(
-            self.watch.version, starts, self.tenure.version, self.min_area_ha, sorted(self.released_days)
-        )
+        return digest(self.watch.version, starts, self.min_area_ha, sorted(self.released_days))
 
     def holds(self, evidence: Evidence, day: date) -> bool:
         """Whether a pass shows more clearing in one cell than is believable. Fire can be that large."""

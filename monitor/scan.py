@@ -39,6 +39,7 @@ class Scan:
     tenure: Sequence[TenureConfig] = ()
     detection: DetectionConfig = field(default_factory=DetectionConfig)
     notices: Sequence[str] = ()
+    rules: Path | None = None
 
 
 def run_scan(scan: Scan, clock: Clock, on_progress: OnProgress) -> Summary:
@@ -55,7 +56,7 @@ def run_scan(scan: Scan, clock: Clock, on_progress: OnProgress) -> Summary:
     outline = shapely.union_all(shapely.from_wkt(sorted({scene.footprint_wkt for scene in listing.scenes})))
     days = sorted(scene.acquired_at.date() for scene in listing.scenes)
     area = Area(scan.imagery.absolute().name, outline, watch_from=days[0] - timedelta(1))
-    tenure, tenure_notices = read_tenure(scan.tenure, outline)
+    tenure, tenure_notices = read_tenure(scan.tenure, scan.rules, {area.name: outline})
     policy = Policy(Watch([area]), tenure, scan.detection.min_area_ha, frozenset(scan.detection.release))
     poller = Poller(source, [area], history=timedelta(0), interval=timedelta.max)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from alerts.vocabulary import Status
 from monitor.assembly import Monitor
 from monitor.errors import SourceError
+from monitor.live_tenure import tenure_problems
 from monitor.store import Transaction
 from monitor.store.looks import LookState
 from monitor.watch import Area
@@ -42,10 +43,18 @@ def summarise(monitor: Monitor) -> Summary:
 def notices_for(monitor: Monitor) -> list[str]:
     """Everything that limits what the results can be trusted to show."""
     with monitor.store.reading() as tx:
-        return [*monitor.notices, *problems(tx), *_feed_problems(monitor, tx), *_blind_areas(monitor, tx)]
+        layers = [notice for edition in tx.alerting.tenure.editions().values() for notice in edition.notices]
+        return [
+            *monitor.notices,
+            *layers,
+            *problems(tx),
+            *_feed_problems(monitor, tx),
+            *_blind_areas(monitor, tx),
+        ]
 
 
 def problems(tx: Transaction) -> Iterator[str]:
+    yield from tenure_problems(tx)
     aside = sorted(tx.catalogue.set_aside(), key=lambda entry: entry.name)
     for entry in aside[:_SCENES_NAMED]:
         yield f"Set aside {entry.name}: {entry.cause}."

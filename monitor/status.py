@@ -42,9 +42,17 @@ class AreaStatus(BaseModel):
     cells_unseen_for_30_days: int
 
 
+class LayerStatus(BaseModel):
+    layer: str
+    version: str
+    zones: int
+    in_force_since: datetime
+
+
 class Status(BaseModel):
     sources: list[SourceStatus]
     areas: list[AreaStatus]
+    tenure: list[LayerStatus]
     incidents: dict[str, int]
     standing_alerts: int
     backlog: dict[str, int]
@@ -65,6 +73,10 @@ def read_status(config: Config, clock: Clock) -> Status:
             return Status(
                 sources=list(_sources(config, tx, clock())),
                 areas=[_area(area, sights, clock().date()) for area in config.areas],
+                tenure=[
+                    LayerStatus(layer=e.name, version=e.version, zones=e.zones, in_force_since=e.accepted_at)
+                    for e in tx.alerting.tenure.editions().values()
+                ],
                 incidents=tx.incidents.count_by_status(),
                 standing_alerts=len(tx.alerting.alerted()),
                 backlog=backlog,
@@ -130,6 +142,9 @@ def in_lines(status: Status) -> Iterator[str]:
             said += "; overdue, so check that canopyd is running" * (source.overdue and not source.problems)
             yield f"  {source.source}: {said}."
             yield from (f"    {problem}." for problem in source.problems)
+    for layer in status.tenure:
+        zones = f"{layer.zones:,} {'zone' if layer.zones == 1 else 'zones'}"
+        yield f"{layer.layer}: {zones}, in force as {layer.version} since {layer.in_force_since.date()}."
     counts = ", ".join(f"{count:,} {name}" for name, count in status.incidents.items())
     yield f"Incidents: {counts}. Standing alerts: {status.standing_alerts:,}."
     if waiting := ", ".join(f"{count:,} {topic}" for topic, count in status.backlog.items() if count):

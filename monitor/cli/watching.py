@@ -54,6 +54,11 @@ def scan(
     imagery: Annotated[Path, typer.Argument(help="A folder of dated images.")],
     out: Annotated[Path, typer.Option(help="The folder for the results.")],
     tenure: TenureOption = None,
+    rules: Annotated[Path | None, typer.Option(help="Your own edit of `canopyd tenure rules`.")] = None,
+    warn_within_m: Annotated[
+        int,
+        typer.Option(min=0, max=50_000, help="Also warn of loss this near to protected or indigenous land."),
+    ] = 0,
     model: Annotated[Path | None, typer.Option(help="A bundle from `canopyd train`.")] = None,
     operating_point: Annotated[str | None, typer.Option(help="enforcement or patrol.")] = None,
     release: Annotated[
@@ -68,7 +73,8 @@ def scan(
     detection = DetectionConfig.model_construct(
         model=model, operating_point=operating_point, release=tuple(day.date() for day in release or ())
     )
-    _replay(Scan(imagery, out, imagery.resolve().name, _tenure_layers(tenure), detection))
+    layers = _tenure_layers(tenure, warn_within_m)
+    _replay(Scan(imagery, out, imagery.resolve().name, layers, detection, rules=rules))
 
 
 # A box west of Greenwich begins with a minus sign, which must not be taken for an option.
@@ -193,7 +199,7 @@ def _stop_on_signal() -> threading.Event:
     return stop
 
 
-def _tenure_layers(options: list[str] | None) -> list["TenureConfig"]:
+def _tenure_layers(options: list[str] | None, warn_within_m: int = 0) -> list["TenureConfig"]:
     from alerts.tenure import ZoneKind
     from monitor.config import TenureConfig
 
@@ -204,7 +210,8 @@ def _tenure_layers(options: list[str] | None) -> list["TenureConfig"]:
             raise ConfigError(
                 f"--tenure {option}: write KIND=FILE, where KIND is one of {', '.join(ZoneKind)}"
             )
-        layers.append(TenureConfig(kind=ZoneKind(kind.lower()), file=Path(file)))
+        reach_m = warn_within_m * (kind.lower() in (ZoneKind.PROTECTED, ZoneKind.INDIGENOUS))
+        layers.append(TenureConfig(kind=ZoneKind(kind.lower()), file=Path(file), warn_within_m=reach_m))
     return layers
 
 

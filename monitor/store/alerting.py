@@ -1,35 +1,60 @@
 """What the tenure rules made of each incident, and the alerts published."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from sqlalchemy import Connection, delete, exists, insert, select
 
 from alerts.contract import AlertEvent, EventType, Finding
+from alerts.ranking import Assessment
 from monitor.store.database import in_batches, upsert
 from monitor.store.schema.alerting import alerts, assessments, findings
+from monitor.store.schema.incidents import incidents
+from monitor.store.tenure import TenureRecords
 
 
 @dataclass(frozen=True)
 class Alerting:
     _connection: Connection
 
-    def save_assessments(self, rows: Sequence[Mapping[str, Any]]) -> None:
-        upsert(self._connection, assessments, rows)
+    @property
+    def tenure(self) -> TenureRecords:
+        return TenureRecords(self._connection)
 
-    def replace_findings(self, by_incident: Mapping[str, Sequence[Finding]]) -> None:
+    def save_assessments(self, by_incident: Mapping[str, Assessment]) -> None:
+        """With their findings, in place of any earlier ones."""
         for ids in in_batches(by_incident):
             self._connection.execute(delete(findings).where(findings.c.incident_id.in_(ids)))
-        rows = [{"incident_id": id_, **f.model_dump()} for id_, found in by_incident.items() for f in found]
-        upsert(self._connection, findings, rows)
+        if found := [
+            {"incident_id": id_, "gravity": number, **vars(finding)}
+            for id_, assessment in by_incident.items()
+            for number, finding in enumerate(assessment.findings)
+        ]:
+            self._connection.execute(insert(findings), found)
+        rows = [
+            {
+                "incident_id": id_,
+                "level": assessment.level,
+                "severity": assessment.severity,
+                "priority": assessment.priority,
+                "alerted": assessment.severity is not None,
+                "areas": assessment.areas,
+            }
+            for id_, assessment in by_incident.items()
+        ]
+        upsert(self._connection, assessments, rows)
+
+    def incident_ids_after(self, incident_id: str, most: int) -> list[str]:
+        """In order, without aliases."""
+        query = select(incidents.c.id).where(incidents.c.id > incident_id, incidents.c.merged_into.is_(None))
+        return list(self._connection.scalars(query.order_by(incidents.c.id).limit(most)))
 
     def findings(self, incident_ids: Collection[str]) -> dict[str, list[Finding]]:
-        """By incident id, largest overlap first."""
+        """By incident id, gravest first."""
         found = defaultdict(list)
-        query = select(findings).order_by(findings.c.overlap_ha.desc(), findings.c.zone_id)
+        query = select(findings).order_by(findings.c.gravity)
         for ids in in_batches(incident_ids):
             for row in self._connection.execute(query.where(findings.c.incident_id.in_(ids))):
                 found[row.incident_id].append(

@@ -27,10 +27,10 @@ from tests.support.running import NOW
 
 
 @contextmanager
-def playground(folder, outline, story):
+def playground(folder, outline, story, zones=None):
     """`story` gives each numbered pass's (outline, evidence) pairs; the rest is standing forest."""
     settings, outline = Settings(data_dir=folder), normalised(outline)
-    tenure = Tenure([Zone("z", ZoneKind.PROTECTED, "Reserve", outline, "layer", "1")])
+    tenure = Tenure(zones or [Zone("z", ZoneKind.PROTECTED, "Reserve", outline, "layer", "1")])
     policy = Policy(Watch([Area("a", outline, day(0))]), tenure, 0.2, frozenset())
     with closing(open_database(settings)) as database:
         store, bus = Store(database), DatabaseBus(database, lambda: NOW)

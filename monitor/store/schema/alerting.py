@@ -1,8 +1,37 @@
-"""What the tenure rules made of each incident, and the alerts published."""
+"""The tenure in force, what its rules made of each incident, and the alerts published."""
 
-from sqlalchemy import JSON, Boolean, Column, Date, Float, Integer, Table
+from sqlalchemy import JSON, Boolean, Column, Date, Float, Integer, LargeBinary, Table
 
 from monitor.store.schema.columns import Text, UtcTime, incident_id, key, metadata, required
+
+tenure_layers = Table(
+    "tenure_layers",
+    metadata,
+    key("name"),
+    required("settings"),
+    required("version"),
+    required("accepted_at", UtcTime),
+    required("origin"),
+    required("changed_at_s", Float),
+    required("zones", Integer),
+    required("area_ha", Float),
+    required("watched_zones", Integer),
+    required("watched"),
+    required("roles", JSON),
+    required("notices", JSON),
+    Column("held", Text),
+)
+
+zones = Table(
+    "zones",
+    metadata,
+    key("layer"),
+    key("id"),
+    required("kind"),
+    required("name"),
+    required("terms"),
+    required("outline", LargeBinary),
+)
 
 findings = Table(
     "findings",
@@ -10,7 +39,9 @@ findings = Table(
     incident_id(primary_key=True),
     key("rule"),
     key("zone_id"),
+    required("gravity", Integer),
     required("level"),
+    required("place"),
     required("detail"),
     Column("valid_from", Date),
     Column("valid_until", Date),
@@ -20,6 +51,7 @@ findings = Table(
     required("layer"),
     required("layer_version"),
 )
+"""An incident's gravest finding has the `gravity` 0, the next 1, and so on."""
 
 assessments = Table(
     "assessments",

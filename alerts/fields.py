@@ -1,0 +1,110 @@
+"""The fields of one table of a layer: filtered, found by name, and read as text."""
+
+import difflib
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import pandas as pd
+
+from alerts.errors import LayerError
+from alerts.glossary import Names, meanings_of
+from alerts.layer_config import TenureConfig
+from alerts.layer_text import folded, text_of
+from alerts.terms import Category, Phase
+from alerts.vocabulary import Activity
+
+_EXAMPLES = 3
+_Word = TypeVar("_Word", Phase, Category, Activity)
+
+
+@dataclass
+class Account:
+    """What was made of a layer's fields, for its user to check."""
+
+    fields: dict[str, list[str]] = field(default_factory=dict)
+    """By what they give: name, start, end, phase, category, allows, radius."""
+    guessed: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+class Fields:
+    """Cells are those of `rows`, the rows that pass the filters."""
+
+    def __init__(self, table: pd.DataFrame, config: TenureConfig, account: Account) -> None:
+        self._table, self.config, self.account = table, config, account
+        self._columns = {text_of(column): column for column in table.columns}
+        self._texts: dict[str, list[str]] = {}
+        self.meanings = {folded(value): word for value, word in config.meanings.items()}
+        self.rows = list(range(len(table)))
+        for key, filters in (("where", config.where), ("where_not", config.where_not)):
+            for name, values in filters.items():
+                self._filter(key, name, [text_of(value) for value in values])
+
+    def likely(self, *names: Names) -> list[str]:
+        found = (name for each in names for name in each.among(list(self._columns)))
+        return [name for name in dict.fromkeys(found) if any(self.cells(name))]
+
+    def choose(self, role: str, guesses: list[str]) -> list[str]:
+        """The configured field or else the guesses, put on record."""
+        given = getattr(self.config, f"{role}_field")
+        chosen = guesses if given is None else [self.named(given, f"{role}_field")] if given else []
+        if chosen:
+            self.account.fields[role] = list(dict.fromkeys([*self.account.fields.get(role, ()), *chosen]))
+            if given is None and role not in self.account.guessed:
+                self.account.guessed.append(role)
+        return chosen
+
+    def named(self, name: str, key: str) -> str:
+        by_folded = {folded(column): column for column in self._columns}
+        if found := name if name in self._columns else by_folded.get(folded(name)):
+            return found
+        likely = difflib.get_close_matches(folded(name), by_folded, n=1)
+        cure = (
+            f"did you mean {by_folded[likely[0]]}?"
+            if likely
+            else f"it has {', '.join(self._columns) or 'none'}"
+        )
+        raise LayerError(f"{self.config.file}: `{key}`: there is no field {name}; {cure}")
+
+    def cells(self, name: str) -> list[str]:
+        cells = self._all_cells(name)
+        return cells if len(cells) == len(self.rows) else [cells[row] for row in self.rows]
+
+    def words(self, name: str, patterns: Mapping[_Word, str]) -> dict[str, list[_Word]]:
+        """For each value of a field that is understood, what it means."""
+
+        def meanings(cell: str) -> list[_Word]:
+            given = self.meanings.get(folded(cell), folded(cell))
+            return [word for word in patterns if word == given] or meanings_of(cell, patterns)
+
+        return {cell: found for cell in dict.fromkeys(self.cells(name)) if (found := meanings(cell))}
+
+    def tell(self, problem: str) -> None:
+        if problem not in self.account.problems:
+            self.account.problems.append(problem)
+
+    def _filter(self, key: str, name: str, values: Sequence[str]) -> None:
+        cells = self._all_cells(self.named(name, key))
+        present = {folded(cell): cell for cell in cells}
+        if absent := [value for value in values if folded(value) not in present]:
+            self.tell(f"`{key}`: no {name} is {some(absent)}; it has {some(present.values(), 8)}")
+        wanted = set(map(folded, values))
+        self.rows = [row for row in self.rows if (folded(cells[row]) in wanted) == (key == "where")]
+
+    def _all_cells(self, name: str) -> list[str]:
+        if name not in self._texts:
+            self._texts[name] = [text_of(cell) for cell in self._table[self._columns[name]].tolist()]
+        return self._texts[name]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def some(values: Iterable[str], most: int = _EXAMPLES) -> str:
+    """The commonest few."""
+    counts = Counter(values)
+    shown = " or ".join(f'"{value[:60]}"' for value, _ in counts.most_common(most))
+    return f"{shown} …" if len(counts) > most > 1 else shown

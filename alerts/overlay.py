@@ -1,0 +1,102 @@
+"""How many small outlines overlap many detailed zones.
+
+Most outlines lie well inside a zone or well clear of it. Two indexed tests of a box tell which, so only
+those on a boundary pay for an intersection.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
+
+from alerts.geodesy import Surroundings, areas_ha, boxes_around
+
+
+class Overlap(NamedTuple):
+    zone: int
+    ground: BaseGeometry
+    area_ha: float
+    whole: bool
+    """All of the outline is in the zone."""
+    deep: bool
+    """Some of it is further in than the zone's tolerance."""
+
+
+class ZoneIndex:
+    """`touching` may be called from any thread; the other methods from one at a time."""
+
+    def __init__(
+        self, outlines: Sequence[BaseGeometry], tolerances_m: Sequence[float], reaches_m: Sequence[float]
+    ) -> None:
+        self._tree = shapely.STRtree(outlines)
+        self._tolerances_m, self._reaches_m = np.array(tolerances_m, float), np.array(reaches_m, float)
+        self._copies = np.full(len(outlines), None)
+
+    def touching(self, outline: BaseGeometry) -> list[int]:
+        return sorted(self._tree.query(outline, predicate="intersects").tolist())
+
+    def overlaps(self, outlines: Sequence[BaseGeometry]) -> list[list[Overlap]]:
+        """For each outline, in order of zone."""
+        found: list[list[Overlap]] = [[] for _ in outlines]
+        owners, numbers = self._tree.query(given := np.array(outlines, object))
+        # Taken zone by zone, each zone's index stays in the processor's cache.
+        order = np.argsort(numbers, kind="stable")
+        owners, numbers = owners[order], numbers[order]
+        zones, grounds, tolerances_m = self._prepared(numbers), given[owners], self._tolerances_m[numbers]
+
+        boxes = boxes_around(grounds, tolerances_m)
+        hit = shapely.intersects(zones, boxes)
+        deep = hit.copy()
+        deep[hit] = shapely.contains_properly(zones[hit], boxes[hit])
+        edge, whole = hit & ~deep, deep.copy()
+        hit[edge] = shapely.intersects(zones[edge], grounds[edge])
+        edge &= hit
+        whole[edge] = shapely.contains_properly(zones[edge], grounds[edge])
+        cut = edge & ~whole
+        grounds[cut] = shapely.intersection(grounds[cut], zones[cut])
+        sizes_ha = np.zeros(len(grounds))
+        sizes_ha[hit] = areas_ha(grounds[hit])
+        edge &= sizes_ha > 0
+        deep[edge] = _reach_in(grounds[edge], zones[edge], tolerances_m[edge])
+
+        columns = (owners, numbers, grounds, sizes_ha, whole, deep)
+        for owner, *facts in zip(*(column[sizes_ha > 0].tolist() for column in columns), strict=True):
+            found[owner].append(Overlap(*facts))
+        return found
+
+    def distances_m(self, outlines: Sequence[BaseGeometry]) -> list[dict[int, float]]:
+        """For each outline, by zone, how far it is from those that it is within reach of."""
+        found: list[dict[int, float]] = [{} for _ in outlines]
+        if not self._reaches_m.any():
+            return found
+        given = np.array(outlines, object)
+        pairs = self._tree.query(boxes_around(given, self._reaches_m.max()))
+        owners, numbers = pairs[:, self._reaches_m[pairs[1]] > 0]
+        zones, reaches_m = self._prepared(numbers), self._reaches_m[numbers]
+        for pair in np.flatnonzero(shapely.intersects(zones, boxes_around(given[owners], reaches_m))):
+            distance_m = Surroundings(given[owners[pair]], reaches_m[pair]).distance_m(zones[pair])
+            if distance_m <= reaches_m[pair]:
+                found[owners[pair]][int(numbers[pair])] = distance_m
+        return found
+
+    def _prepared(self, numbers: NDArray[np.intp]) -> NDArray[np.object_]:
+        """Copies, since a prepared geometry is unsafe to share with the threads that draw maps."""
+        new = np.unique(numbers[shapely.is_missing(self._copies[numbers])])
+        self._copies[new] = shapely.reverse(self._tree.geometries[new])
+        shapely.prepare(self._copies[new])
+        return self._copies[numbers]
+
+
+def _reach_in(
+    grounds: NDArray[np.object_], zones: NDArray[np.object_], tolerances_m: NDArray[np.float64]
+) -> NDArray[np.bool_]:
+    """Whether each ground goes further into its zone than the tolerance. Its middle nearly always tells."""
+    deep: NDArray[np.bool_] = shapely.contains_properly(
+        zones, boxes_around(shapely.point_on_surface(grounds), tolerances_m)
+    )
+    for pair in np.flatnonzero(~deep):
+        deep[pair] = Surroundings(grounds[pair], tolerances_m[pair]).reaches_into([zones[pair]])
+    return deep
