@@ -1,6 +1,8 @@
 """The words that the reports, the web page and the command line share."""
 
 from alerts.attribution import Basis, Grounds
+from alerts.contract import Finding
+from alerts.rulebook import Place
 from alerts.vocabulary import Driver, Level, Outcome, Status
 
 LEVELS: dict[str, str] = {
@@ -36,6 +38,19 @@ def year_name(year: int) -> str:
 def percent(share: float) -> str:
     """Never rounded up to certainty."""
     return f"{'>99' if share > 0.99 else round(100 * share)}\N{NO-BREAK SPACE}%"
+
+
+def where(finding: Finding) -> str:
+    """The words that lead up to its zone's name. A loss near or beyond a zone must not read as one in it."""
+    relations: dict[str, str] = {Place.INSIDE: "in", Place.EDGE: "on the edge of", Place.OUTSIDE: ""}
+    return relations.get(finding.place, finding.place)
+
+
+def finding_lead(finding: Finding) -> str:
+    """A sentence that the zone's name completes. For loss outside every permit, that name says so."""
+    size = "" if finding.place == Place.NEAR else f"{finding.overlap_ha:,.2f} ha "
+    place = where(finding) and f"{where(finding)} the {finding.zone_kind} zone"
+    return f"{LEVELS.get(finding.level, finding.level).capitalize()}: {size}{place}".strip()
 
 
 def driver_source(grounds: Grounds) -> str:

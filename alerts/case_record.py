@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from shapely.geometry import mapping
 
 from alerts.attribution import DriverRevision, Grounds, YearSeen
-from alerts.captions import driver_source
+from alerts.captions import driver_source, finding_lead, where
 from alerts.case import Case
 from alerts.contract import EventType, Finding
 from alerts.geodesy import area_ha
@@ -31,11 +31,15 @@ class Summary(BaseModel):
     verdict: Outcome | None
     longitude: float = Field(description="Of a point inside the loss, in WGS 84.")
     latitude: float
-    zone_name: str | None = Field(description="Of its gravest finding.")
+    where: str | None = Field(description="How it lies to the zone of its gravest finding, in words.")
 
     @classmethod
     def of(cls, case: Case) -> Self:
         return cls.model_validate(_fields(case))
+
+
+class FindingRecord(Finding):
+    lead: str = Field(description="A sentence for a person, which `zone_name` completes.")
 
 
 class VerdictRecord(BaseModel):
@@ -69,7 +73,7 @@ class Record(Summary):
     driver_grounds: Grounds
     driver_source: str = Field(description="What gave the driver, and whether that was tested, in words.")
     burn_severity_ha: dict[str, float]
-    findings: list[Finding] = Field(description="Gravest first, with the permits considered.")
+    findings: list[FindingRecord] = Field(description="Gravest first, with the permits considered.")
     timeline: list[YearSeen]
     driver_revisions: list[DriverRevision]
     observations: list[Observation]
@@ -89,6 +93,7 @@ class Record(Summary):
         more = {
             "version": case.version,
             "driver_source": driver_source(incident.driver_grounds),
+            "findings": [vars(finding) | {"lead": finding_lead(finding)} for finding in case.findings],
             "driver_revisions": case.revisions,
             "verdicts": [
                 vars(v) | {"area_ha": round(area_ha(v.outline), 2)} | withheld for v in case.verdicts
@@ -106,5 +111,5 @@ def _fields(case: Case) -> dict[str, Any]:
         **vars(case),
         "longitude": round(case.point.x, 6),
         "latitude": round(case.point.y, 6),
-        "zone_name": case.findings[0].zone_name if case.findings else None,
+        "where": next((f"{where(f)} {f.zone_name}".strip() for f in case.findings), None),
     }

@@ -56,15 +56,15 @@ def render_evidence(evidence: Evidence) -> bytes:
     files = dict(_attachments(evidence, record, zones))
     sums = {name: checksum(content) for name, content in files.items()}
     files[_SUMS_FILE] = "".join(f"{digest}  {name}\n" for name, digest in sums.items()).encode()
-    layers = sorted({(zone.layer, zone.layer_version) for zone in tenure.zones})
+    layers = sorted({(zone.layer, zone.layer_version) for zone in tenure.indexed})
     return fill(
         "evidence.html",
         evidence=evidence,
         case=case,
         record=record,
         pictures=evidence.pictures,
-        shares=shares,
-        nearby=list(numbered.values())[len(zones) :],
+        zones=list(numbered.values()),
+        shares_ha={zone.id: share_ha for zone, share_ha in shares},
         numbers={id_: number for number, id_ in enumerate(numbered, 1)},
         close=close,
         wide=wide,
@@ -90,6 +90,7 @@ def _attachments(evidence: Evidence, record: Record, zones: Sequence[Zone]) -> I
             "zones.geojson",
             _geojson([({k: getattr(z, k) for k in named}, z.outline & near) for z in zones]),
         )
+    yield "rules.json", evidence.tenure.rules.as_json().encode()
     if case.alert_lines:
         yield "alerts.jsonl", "".join(f"{line}\n" for line in case.alert_lines).encode()
     if pictures := evidence.pictures:

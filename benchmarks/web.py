@@ -23,8 +23,9 @@ from playwright.sync_api import sync_playwright
 
 from alerts.contract import Finding
 from alerts.incident import Incident
+from alerts.ranking import Assessment
 from alerts.tenure import Tenure, Zone, ZoneKind
-from alerts.vocabulary import Driver, Level, Severity, Status
+from alerts.vocabulary import Driver, Severity, Status
 from monitor.assembly import Monitor, assemble, open_database
 from monitor.bus.database import DatabaseBus
 from monitor.clock import system_clock
@@ -80,7 +81,7 @@ def fill(store: Store, count: int, rng: np.random.Generator) -> None:
             area_ha=round(outline.area * 1.22e6, 2),
             first_seen=date(2020, 1, 1) + timedelta(n % 1_800),
             confirmed_on=None,
-            driver=drivers[n % 11],
+            driver=drivers[n % len(drivers)],
             driver_confidence=0.8,
             historic=False,
             scenes=scenes,
@@ -89,27 +90,14 @@ def fill(store: Store, count: int, rng: np.random.Generator) -> None:
         for n, outline in enumerate(outlines)
     ]
     zone = {"rule": "r", "zone_id": "z", "zone_kind": "protected", "layer": "layer", "layer_version": "1"}
-    findings = {
-        each.id: [Finding(zone_name=f"Zone {n % 15_000}", overlap_ha=each.area_ha, **zone)]
-        for n, each in enumerate(incidents[::5])
-    }
+    assessments = {each.id: Assessment((), None, each.area_ha) for each in incidents}
+    for n, each in enumerate(incidents[::5]):
+        finding = Finding(zone_name=f"Zone {n % 15_000}", overlap_ha=each.area_ha, **zone)
+        severity = list(Severity)[min(int(each.area_ha / 10), 3)]
+        assessments[each.id] = Assessment((finding,), severity, 1e6 + each.area_ha)
     with store.writing() as tx:
         tx.incidents.save(incidents)
-        tx.alerting.replace_findings(findings)
-        tx.alerting.save_assessments(
-            [
-                {
-                    "incident_id": each.id,
-                    "level": Level.VIOLATION if alerted else None,
-                    "severity": list(Severity)[min(int(each.area_ha / 10), 3)] if alerted else None,
-                    "priority": each.area_ha + 1e6 * alerted,
-                    "alerted": alerted,
-                    "areas": [],
-                }
-                for each in incidents
-                for alerted in [each.id in findings]
-            ]
-        )
+        tx.alerting.save_assessments(assessments)
 
 
 @contextmanager
@@ -134,15 +122,14 @@ def timed_ms(work: Callable[[], object]) -> float:
 
 def time_the_api(client: httpx.Client) -> None:
     first = client.get("incidents").json()["incidents"][0]["id"]
-    live = "status=confirmed&status=provisional"
     requests = {
         "Site": "site",
-        "List, first page": f"incidents?{live}",
-        "List, 50,000 rows down": f"incidents?{live}&offset=50000",
-        "List, by a zone's name": f"incidents?{live}&text=zone 1234",
+        "List, first page": "incidents",
+        "List, 50,000 rows down": "incidents?offset=50000",
+        "List, by a zone's name": "incidents?text=zone 1234",
         "List, a rare filter": "incidents?severity=critical&driver=mining&since=2024-01-01",
         "One incident": f"incidents/{first}",
-        **{f"Incidents, view of {side}°": f"map/incidents?{live}&{view(side)}" for side in (10, 2, 0.15)},
+        **{f"Incidents, view of {side}°": f"map/incidents?{view(side)}" for side in (10, 2, 0.15)},
         **{f"Zones, view of {side}°": f"map/zones?{view(side)}" for side in (10, 2, 0.15)},
         "Evidence report": f"incidents/{first}/report",
     }
@@ -176,7 +163,7 @@ def time_the_page(url: str, chromium: str) -> None:
 
         def open_next(place: int) -> None:
             page.keyboard.press("j")
-            page.wait_for_selector(f"#list li:nth-child({place}) [aria-current=true]")
+            page.wait_for_selector(f"[aria-busy=false] #place-in-list:text-matches('^{place} of')")
 
         load_ms = statistics.median(timed_ms(load) for _ in range(REPEATS))
         open_ms = statistics.median(timed_ms(lambda n=n: open_next(n + 1)) for n in range(REPEATS))

@@ -4,13 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from alerts.case import Case
-from alerts.contract import Finding
-from alerts.vocabulary import Level
 from monitor.errors import MonitorError
 from monitor.store import Transaction
 from monitor.store.listing import Listed
-
-_GRAVITY: dict[str, int] = {level: place for place, level in enumerate(Level)}
 
 
 class UnknownIncidentError(MonitorError):
@@ -20,18 +16,10 @@ class UnknownIncidentError(MonitorError):
         )
 
 
-def _gravest_first(findings: Sequence[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: _GRAVITY.get(finding.level, len(_GRAVITY)))
-
-
 def brief_cases(listed: Sequence[Listed], tx: Transaction) -> list[Case]:
     """With their findings and no more."""
     findings = tx.alerting.findings([row.incident.id for row in listed])
-    return [
-        Case(row.incident, row.level, row.severity, row.alerted, row.areas, _gravest_first(own))
-        for row in listed
-        for own in [findings.get(row.incident.id, ())]
-    ]
+    return [Case(**vars(row), findings=findings.get(row.incident.id, ())) for row in listed]
 
 
 def cases_of(listed: Sequence[Listed], tx: Transaction) -> list[Case]:

@@ -17,6 +17,7 @@ from monitor.cases import cases_of
 from monitor.chips import ChipCache
 from monitor.files import write_whole
 from monitor.imagery.fallback import Sources
+from monitor.live_tenure import tenure_problems
 from monitor.pictures import EXACT, Photographer
 from monitor.standing import notices_for
 from monitor.store.listing import Filters
@@ -95,6 +96,8 @@ def evidence_report(
 ) -> bytes:
     """Pixels that are no longer in the cache are read from `sources`."""
     chips = ChipCache(monitor.storage, sources)
+    with monitor.store.reading() as tx:
+        notices = [*monitor.fixed_notices, *tenure_problems(tx)]
     evidence = Evidence(
         case=case,
         pictures=Photographer(monitor.policy.watch, monitor.store, chips, EXACT).pictures(case),
@@ -102,7 +105,7 @@ def evidence_report(
         title=title,
         written_at=monitor.clock(),
         software_version=version("canopyd"),
-        notices=monitor.fixed_notices,
+        notices=notices,
         with_notes=with_notes,
     )
     return render_evidence(evidence)

@@ -78,7 +78,7 @@ def _case(incident_id: str, store: "Store") -> "Case":
 
 
 def _lines(record: "Record") -> Iterator[tuple[str, str]]:
-    from alerts.captions import LEVELS, OUTCOMES, answer, year_name
+    from alerts.captions import OUTCOMES, answer, year_name
 
     alert = f"alert stands, {record.severity}" if record.alerted else "no standing alert"
     yield "Incident", f"{record.id}: {record.area_ha:,.2f} ha, {record.status}; {alert}"
@@ -88,8 +88,7 @@ def _lines(record: "Record") -> Iterator[tuple[str, str]]:
         f"{record.first_seen}" + f", confirmed {record.confirmed_on}" * bool(record.confirmed_on),
     )
     for finding in record.findings:
-        place = f"{finding.overlap_ha:,.2f} ha, {finding.zone_name} ({finding.zone_kind})"
-        yield "Finding", f"{LEVELS.get(finding.level, finding.level)}: {place}. {finding.detail}"
+        yield "Finding", f"{finding.lead} {finding.zone_name}. {finding.detail}"
     why = f"{record.driver_grounds.evidence} {record.driver_source}"
     yield "Driver", f"{answer(record.driver, record.driver_confidence)}. {why}"
     for seen in record.timeline:

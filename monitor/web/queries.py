@@ -51,7 +51,8 @@ class _Request(BaseModel):
 class Choice(_Request):
     """Filters. Those that are lists may be repeated, and then any of the values passes."""
 
-    status: list[Status] = []
+    # A false alarm on a GPS receiver would send a patrol out for nothing.
+    status: list[Status] = [Status.PROVISIONAL, Status.CONFIRMED]
     level: list[Level] = []
     severity: list[Severity] = []
     driver: list[str] = []

@@ -12,6 +12,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from alerts.attribution import Basis, DriverRevision, Grounds, YearSeen
+from alerts.captions import finding_lead
 from alerts.case import Case, Picture, Pictures
 from alerts.evidence_report import Evidence, render_evidence
 from alerts.report import Report, render
@@ -101,7 +102,7 @@ def test_the_map_and_the_list_lead_to_each_other(page):
 
 
 def test_a_zones_name_stays_text(page):
-    expect(page.locator("article b")).to_have_text(MARKUP)
+    expect(page.locator("article b")).to_have_text([MARKUP] * 2)
     page.locator("#map path:not(.incident)").hover(position={"x": 30, "y": 30})
     expect(page.locator(".leaflet-tooltip")).to_contain_text(MARKUP)
     assert page.title() == "images · canopyd"
@@ -144,6 +145,15 @@ def test_the_evidence_report_stands_alone_and_prints(browser, tmp_path):
         assert 2 <= page.pdf(prefer_css_page_size=True).count(b"/Type /Page\n") <= 4
         page.set_viewport_size({"width": 360, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_loss_near_or_beyond_a_zone_is_not_said_to_be_in_it():
+    assert [finding_lead(finding(place=place)) for place in ("inside", "near", "beyond", "outside")] == [
+        "Suspected violation: 3.10 ha in the protected zone",
+        "Suspected violation: near the protected zone",
+        "Suspected violation: 3.10 ha beyond the protected zone",
+        "Suspected violation: 3.10 ha",
+    ]
 
 
 def test_the_evidence_report_says_what_weakens_it():

@@ -8,9 +8,11 @@ import pytest
 import shapely
 
 from alerts.geodesy import normalised
+from alerts.ranking import Assessment
 from alerts.sketch import sketch
 from alerts.tenure import Tenure, Zone, ZoneKind
 from alerts.viewport import halves
+from alerts.vocabulary import Severity
 from benchmarks.web import MIDDLE, simulated_zones
 from monitor.store import Store
 from monitor.store.database import Database
@@ -32,12 +34,13 @@ def square(west):
 def check_listing(place):
     with closing(Database(place)) as database, Store(database).writing() as tx:
         tx.incidents.save([replace(INCIDENT, id=id_, outline=square(west)) for id_, west in WESTS.items()])
-        rows = [
-            {"incident_id": id_, "priority": -n, "alerted": n == 0, "areas": []}
-            for n, id_ in enumerate(WESTS)
-        ]
-        tx.alerting.save_assessments(rows)
-        tx.alerting.replace_findings({"greenwich": [finding(zone_name="Rio 100% Verde")]})
+        named = {"greenwich": (finding(zone_name="Rio 100% Verde"),)}
+        tx.alerting.save_assessments(
+            {
+                id_: Assessment(named.get(id_, ()), None if n else Severity.LOW, -n)
+                for n, id_ in enumerate(WESTS)
+            }
+        )
 
         def ids(limit=None, offset=0, **filters):
             return [row.incident.id for row in tx.listing.ranked(Filters(**filters), limit, offset)]
@@ -80,7 +83,7 @@ def test_a_zone_across_the_antimeridian_is_drawn_whole_and_only_there():
 
 
 @pytest.mark.parametrize("west", [179.995, -179.99])
-def test_a_zone_is_not_lost_in_a_view_of_all_of_it_beside_the_antimeridian(west):
+def test_a_printed_map_is_centred_and_to_scale_at_the_antimeridian(west):
     for around in ([], [ACROSS.outline]):
         drawn = sketch(square(west), Tenure([ACROSS]), around, 2, 1_500)
         assert [each.zone for each in drawn.zones] == [ACROSS]

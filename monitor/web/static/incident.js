@@ -7,11 +7,10 @@ const table = (rows, heads, kind = "") => rows.length > 0 && el(`table.${kind}`,
   heads && el("tr", null, heads.map((head) => el("th", null, head))),
   rows.map(([first, ...rest]) => el("tr", null, el("td.day", null, first), rest.map((cell) => el("td", null, cell)))));
 
-function finding(found, site) {
+function finding(found) {
   const { valid_from: from, valid_until: until } = found;
   return el("p.finding", null,
-    `${capital(site.levels[found.level] ?? found.level)}: ${hectares(found.overlap_ha)}, `,
-    el("b", null, found.zone_name), ` (${found.zone_kind}). `,
+    `${found.lead} `, el("b", null, found.zone_name), ". ",
     el("span.small", null, found.detail, (from || until) && [" Valid", from && ` from ${from}`, until && ` until ${until}`, "."]));
 }
 
@@ -61,8 +60,8 @@ export function drawIncident(record, site) {
       !record.scenes.length && "Not yet seen in imagery. ", el("br"),
       el("a", { href: `geo:${place.replace(" ", "")}`, title: "Open in this device's map" }, place),
       el("span.small", null, ` · ${record.id}`)),
-    record.findings.slice(0, FINDINGS_SHOWN).map((each) => finding(each, site)),
-    others.length > 0 && el("details", null, el("summary", null, `${others.length} more`), others.map((each) => finding(each, site))),
+    record.findings.slice(0, FINDINGS_SHOWN).map(finding),
+    others.length > 0 && el("details", null, el("summary", null, `${others.length} more`), others.map(finding)),
     el("div", { id: "pictures" }, placeholder("Loading pictures…")),
     el("h3", null, "Driver"),
     driver(record),

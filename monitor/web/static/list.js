@@ -35,7 +35,7 @@ export function openList(site, { box, onFilter }) {
   function row(incident) {
     return el("li", null, el("a", { href: `#${incident.id}`, "--colour": incidentColour(incident) },
       el("strong", null, headline(incident)),
-      el("p.zone.small", null, incident.first_seen, incident.zone_name && ` · ${incident.zone_name}`),
+      el("p.zone.small", null, incident.first_seen, incident.where && ` · ${incident.where}`),
       tags(incident, site, true)));
   }
 

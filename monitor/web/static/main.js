@@ -35,6 +35,7 @@ const verdicts = openVerdicts(site, {
       present(record, true);
     }
     eagerPolls = EAGER_POLLS;
+    seen = {};
     poll();
   },
   onOutdated(id) { if (shown?.id === id) open(id); },
@@ -80,9 +81,9 @@ const open = onlyLatest(async (signal, id) => {
   pane.hidden = !id;
   pane.setAttribute("aria-busy", true);
   $("main").classList.toggle("showing", Boolean(id));
+  list.select(id);
   if (!id) {
     fill($("#incident"));
-    list.select(null);
     return map.leave();
   }
   const record = await get(`incidents/${encodeURIComponent(id)}`, signal).catch((error) => {
@@ -100,7 +101,7 @@ const open = onlyLatest(async (signal, id) => {
 async function checkShown() {
   const before = shown, now = before && await get(`incidents/${before.id}`);
   if (!now || shown !== before || now.version === before.version) return;
-  if (ownChange === now.id) present(now, true);
+  if (ownChange === now.id && eagerPolls) present(now, true);
   else $("#changed").hidden = false;
   ownChange = null;
   enableActions();
