@@ -20,7 +20,7 @@ OUTCOMES: dict[str, str] = {
     Outcome.STANDING: "forest is standing",
     Outcome.NOT_FOREST: "was never forest",
 }
-COLOURS = "in infrared: forest is green, bare ground pink, burns dark red, water black"
+COLOURS = "in infrared: forest is green, bare ground pink, burns dark red, water dark blue"
 
 
 def driver_name(driver: str) -> str:

@@ -25,6 +25,8 @@ class Report:
     written_at: datetime
     notices: Sequence[str]
     cases: Sequence[Case]
+    in_full: int
+    """So many, from the first, also have their tables of years and passes."""
     pictures: Mapping[str, Pictures | None]
     """By incident id."""
     totals: Mapping[Status, tuple[int, float]]

@@ -19,7 +19,7 @@ _MAX_ZONES = 150
 _MAX_WIDTH_M = 600_000
 # Wider than the square, so that the cut does not show as a boundary.
 _CUT = (-2, -2, 102, 102)
-_LABELLED = (4, 8, 96, 92)
+_LABELLED = (14, 8, 96, 92)
 _LABEL_ROOM = 5
 
 
@@ -27,12 +27,14 @@ _LABEL_ROOM = 5
 class DrawnZone:
     zone: Zone
     path: str
-    label_at: tuple[float, float]
+    label_at: tuple[float, float] | None
+    """None if there is no room."""
 
 
 @dataclass(frozen=True)
 class Sketch:
     zones: Sequence[DrawnZone]
+    zones_left_out: int
     outline_path: str
     middle: tuple[float, float]
     """Of the incident."""
@@ -72,12 +74,14 @@ def sketch(
     for zone in near[:_MAX_ZONES]:
         if shape := shapely.clip_by_rect(placed(zone.outline), *_CUT).simplify(_DETAIL):
             free = shapely.make_valid(shape) & shapely.box(*_LABELLED) - taken
-            label = (free or shape).representative_point()
+            label = free.representative_point()
             taken |= label.buffer(_LABEL_ROOM, 2)
-            drawn.append(DrawnZone(zone, svg_path(shape), (round(label.x, 1), round(label.y, 1))))
+            label_at = (round(label.x, 1), round(label.y, 1)) if label else None
+            drawn.append(DrawnZone(zone, svg_path(shape), label_at))
     bar_m = _round_step(width_m / 3)
     return Sketch(
         zones=drawn,
+        zones_left_out=len(near[_MAX_ZONES:]),
         outline_path=svg_path(own.simplify(_DETAIL)),
         middle=(own.centroid.x, own.centroid.y),
         meridians=[((x - west) * x_scale, _degrees((x + 180) % 360 - 180, "EW")) for x in _ticks(west, east)],

@@ -25,7 +25,7 @@ from monitor.store.listing import Filters
 INCIDENTS_FILE = "incidents.geojson"
 REPORT_FILE = "report.html"
 MAX_LISTED_INCIDENTS = 2_000
-MAX_PICTURED_TIMELINES = 200
+MAX_IN_FULL = 200
 
 
 class OutputKeeper:
@@ -63,9 +63,12 @@ def write_outputs(monitor: Monitor, out: Path, title: str, notices: Sequence[str
     notices = list(notices)
     if len(incidents) > len(cases):
         notices.append(f"Only the first {len(cases):,} incidents are shown; {INCIDENTS_FILE} has all.")
-    with_years = {case.incident.id for case in cases[:MAX_PICTURED_TIMELINES]}
-    if any(case.timeline for case in cases[MAX_PICTURED_TIMELINES:]):
-        notices.append(f"Only the first {len(with_years):,} incidents have a picture of each year here.")
+    with_years = {case.incident.id for case in cases[:MAX_IN_FULL]}
+    if len(cases) > MAX_IN_FULL:
+        notices.append(
+            f"The first {MAX_IN_FULL} incidents are shown with each year's picture and each pass; "
+            "`canopyd incidents report` gives those for any."
+        )
     photographer = Photographer(watch, monitor.store, ChipCache(monitor.storage, monitor.sources))
     # Neighbours are pictured one after another, while their chips are in memory.
     by_place = sorted(cases, key=lambda case: [round(edge * 20) for edge in case.incident.outline.bounds])
@@ -81,6 +84,7 @@ def write_outputs(monitor: Monitor, out: Path, title: str, notices: Sequence[str
         written_at=monitor.clock(),
         notices=notices,
         cases=cases,
+        in_full=MAX_IN_FULL,
         pictures=pictures,
         totals=totals,
         standing_alerts=standing_alerts,

@@ -35,6 +35,7 @@ _MAX_GEOTIFF_PX = 512
 _BACKDROP_PIXELS = 2_000_000
 _RECENT_PASSES = 12
 _CLEAR_ENOUGH = 0.95
+_NEGLIGIBLE_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class Photographer:
         ]
 
     def pictures(self, case: Case, *, with_years: bool = True) -> Pictures | None:
-        """The last clear pass before the loss, the pass that shows the most of it, and each year's."""
+        """The last clear pass before the loss, the first to show about as much as any, and each year's."""
         incident, zone = case.incident, zone_of(case.point.x)
         outline_m = to_metres(incident.outline, zone)
         view = _view_of(outline_m, zone)
@@ -103,13 +104,11 @@ class Photographer:
         days = sorted({day for cell in cells for day in self._passes(cell).judged})
         earlier = [day for day in reversed(days) if day < incident.first_seen]
         before = self._clearest(earlier[: 3 * _RECENT_PASSES], cells, view)
-        best = max(
-            case.observations,
-            key=lambda seen: (round(seen.lost_ha - seen.unseen_ha, 2), seen.day),
-            default=None,
-        )
-        if best and best.lost_ha:
-            after: date | None = best.day
+        shown_ha = {seen.day: seen.lost_ha - seen.unseen_ha for seen in case.observations if seen.lost_ha}
+        if shown_ha:
+            # The earliest has the freshest scar, and dates the loss most closely.
+            enough_ha = max(shown_ha.values()) - _NEGLIGIBLE_SHARE * incident.area_ha
+            after: date | None = min(day for day, area_ha in shown_ha.items() if area_ha >= enough_ha)
         elif incident.first_seen in days:
             after = incident.first_seen
         else:

@@ -85,7 +85,7 @@ def test_it_shows_a_map_and_pictures_with_no_network(page):
     expect(page.locator("#map path.incident")).to_have_count(2)
     expect(page.locator("article").first).to_contain_text("alert")
     expect(page.locator("article").first.locator("figcaption")).to_have_text(
-        [f"Before, {day(2)}", f"After, {day(4)}"]
+        [f"Before, {day(2)}", f"After, {day(3)}"]
     )
     pictures = page.locator("#map img, article img").all()
     assert len(pictures) == 5
@@ -126,7 +126,7 @@ def check_the_drivers_story(page):
 
 
 def test_it_tells_the_drivers_story_year_by_year(browser, tmp_path):
-    report = Report("t", START, [], [CASE], {"a": PICTURES}, {}, 1, [], [], INCIDENT.outline.bounds)
+    report = Report("t", START, [], [CASE], 1, {"a": PICTURES}, {}, 1, [], [], INCIDENT.outline.bounds)
     (tmp_path / "report.html").write_text(render(report))
     with visiting(browser, (tmp_path / "report.html").as_uri(), offline=True) as page:
         check_the_drivers_story(page)

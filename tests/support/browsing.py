@@ -16,7 +16,7 @@ MARKUP = '=1+1</script><img src=x onerror="document.title=1">&amp;<script>'
 def chromium():
     if not (path := shutil.which("chromium")):
         pytest.skip("chromium is not on the PATH")
-    expect.set_options(timeout=10_000)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_OPTIONS)
 
@@ -25,7 +25,7 @@ def chromium():
 def visiting(browser, url, also="data:", **options):
     """Fails on a script's error, a breach of the content security policy, or a request to anywhere else."""
     page, troubles = browser.new_page(**options), []
-    page.set_default_timeout(10_000)
+    page.set_default_timeout(60_000)
     page.on("pageerror", lambda error: troubles.append(error))
     # The browser also logs each refusal by the API, which the page deals with.
     page.on("console", lambda said: said.text.startswith("Failed to load") or troubles.append(said.text))

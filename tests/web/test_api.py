@@ -6,6 +6,7 @@ import shutil
 from dataclasses import replace
 from types import SimpleNamespace
 
+from alerts.attribution import YearSeen
 from alerts.tenure import Tenure
 from monitor.errors import StoreError
 from monitor.shelves import SceneShelf
@@ -107,6 +108,15 @@ def test_the_map_gets_outlines_or_clusters_and_the_current_zones(serve, monitor,
     assert api.get("changes").json() != before
 
 
+def test_a_year_is_pictured_from_a_pass_that_was_never_judged(served, clearing):
+    years = [YearSeen(year, day(index), (), 0, 0, "unknown", 0, "") for year, index in ((1, 4), (2, 99))]
+    with served.monitor.store.writing() as tx:
+        tx.looks.reopen_judged(None)
+        tx.drivers.replace_timelines({clearing: years})
+    album = served.api.get(f"incidents/{clearing}/pictures").json()
+    assert {year: shot["day"] for year, shot in album["years"].items()} == {"1": str(day(4))}
+
+
 def test_looking_buys_no_imagery(serve, monitor, clearing, config, monkeypatch):
     def pictured_days(api):
         album = api.get(f"incidents/{clearing}/pictures").raise_for_status().json()
@@ -120,7 +130,7 @@ def test_looking_buys_no_imagery(serve, monitor, clearing, config, monkeypatch):
     get = SceneShelf.get
     monkeypatch.setattr(SceneShelf, "get", lambda *given: get(*given).model_copy(update={"bands": {}}))
     api = serve(replace(monitor, pollers=[replace(poller, source=paid)])).api
-    assert pictured_days(api) == [str(day(2)), str(day(4))]
+    assert pictured_days(api) == [str(day(2)), str(day(3))]
 
     shutil.rmtree(cache)
     assert pictured_days(api) == [None, None]
@@ -131,4 +141,4 @@ def test_looking_buys_no_imagery(serve, monitor, clearing, config, monkeypatch):
     assert ("No picture" in report.text, bought) == (True, [])
 
     monkeypatch.setattr(SceneShelf, "get", get)
-    assert pictured_days(serve().api) == [str(day(2)), str(day(4))]
+    assert pictured_days(serve().api) == [str(day(2)), str(day(3))]

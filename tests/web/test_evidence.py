@@ -39,7 +39,7 @@ def test_a_reader_can_check_the_report_as_it_says(config, clearing, tmp_path):
     seal = subprocess.check_output(["sha256sum", "SHA256SUMS"], cwd=unpacked, text=True).split()[0]
     assert f'id="seal">{seal}<' in page
 
-    assert base64.b64encode((unpacked / f"after-{day(4)}.png").read_bytes()).decode() in page
+    assert base64.b64encode((unpacked / f"after-{day(3)}.png").read_bytes()).decode() in page
     published = (config.with_name("canopyd-data") / "alerts.jsonl").read_text()
     assert (unpacked / "alerts.jsonl").read_text() == published
     outline, zone = (
@@ -47,7 +47,7 @@ def test_a_reader_can_check_the_report_as_it_says(config, clearing, tmp_path):
     )
     assert f'<td class="number">{area_ha(outline & zone):.2f}</td>' in page
     middle = Ground().outline(PLOT).centroid
-    for name, cover in ((f"before-{day(2)}", FOREST), (f"after-{day(4)}", SLASH)):
+    for name, cover in ((f"before-{day(2)}", FOREST), (f"after-{day(3)}", SLASH)):
         with rasterio.open(unpacked / f"{name}.tif") as image:
             (x,), (y,) = rasterio.warp.transform(4326, image.crs, [middle.x], [middle.y])
             assert next(image.sample([(x, y)])) * image.scales == pytest.approx(cover, rel=0.15)

@@ -38,12 +38,11 @@ def test_from_the_map_to_a_verdict_to_a_retraction_that_a_subscriber_sees(browse
             with visiting(browser, wait_until(lambda: daemon.logged("web_started"))[0]["url"]) as page:
                 expect(page.locator("#map img")).to_have_count(1)
                 page.locator("#map path.incident").last.click()
-                expect(page.locator(".slider .stamp")).to_have_text([f"Before, {day(2)}", f"After, {day(4)}"])
+                expect(page.locator(".slider .stamp")).to_have_text([f"Before, {day(2)}", f"After, {day(3)}"])
                 expect(page.locator("#incident b")).to_have_text(MARKUP)
                 expect(page.locator("#list a").first).to_contain_text(MARKUP)
                 page.keyboard.press("r")
                 page.keyboard.press("1")
-                page.get_by_role("button", name="Send now").click()
                 expect(page.locator("#incident .tags")).to_contain_text("retracted")
                 expect(page.locator("#list a")).to_have_count(1)
                 assert page.title() == "forest · canopyd"
@@ -66,9 +65,9 @@ def test_a_slip_of_the_finger_sends_nothing(browser, served, clearing, burn):
         expect(page.locator("#list a")).to_have_count(2)
         stop_the_clock(page)
         page.keyboard.press("Control+c")
-        page.get_by_label("Note").press_sequentially("crd")
+        page.keyboard.type("ncrd")
+        page.keyboard.press("Escape")
         expect(page.locator(".toast")).to_have_count(0)
-        page.locator("#incident h2").click()
         for key in "ccu":
             page.keyboard.press(key)
         expect(page.locator(".toast")).to_have_text("Undone. Nothing was sent.")
@@ -109,6 +108,20 @@ def test_a_verdict_on_an_incident_that_has_changed_is_not_recorded(browser, serv
         expect(page.locator("#confirm")).to_be_disabled()
         expect(page.locator("#incident h2")).to_contain_text("3.00")
     assert served.verdicts(clearing) == []
+
+
+def test_a_verdict_outlasts_a_lost_connection(browser, served, clearing):
+    with visiting(browser, f"{served.url}#{clearing}") as page:
+        expect(page.locator("#confirm")).to_be_enabled()
+        stop_the_clock(page)
+        page.context.set_offline(True)
+        page.keyboard.press("c")
+        page.clock.run_for(5_000)
+        expect(page.locator("#toasts")).to_contain_text("may not have arrived")
+        page.context.set_offline(False)
+        page.get_by_role("button", name="Try again").click()
+        expect(page.locator("#toasts")).to_contain_text("Recorded")
+    assert len(served.verdicts(clearing)) == 1
 
 
 def test_a_reader_signs_in_on_a_phone_and_gets_tiles_only_if_they_are_set(browser, serve, tokens, clearing):

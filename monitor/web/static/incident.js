@@ -63,9 +63,9 @@ export function drawIncident(record, site) {
     record.findings.slice(0, FINDINGS_SHOWN).map(finding),
     others.length > 0 && el("details", null, el("summary", null, `${others.length} more`), others.map(finding)),
     el("div", { id: "pictures" }, placeholder("Loading pictures…")),
+    el("div", { id: "years" }, timeline(record)),
     el("h3", null, "Driver"),
     driver(record),
-    el("div", { id: "years" }, timeline(record)),
     el("h3", null, "History"),
     history(record, site),
     sources(record));

@@ -114,7 +114,7 @@ function drawSite() {
   $("#notices").hidden = !first;
   $("#notices summary").textContent = (others.length ? `${site.notices.length} notices. ` : "") + first;
   fill($("#notices ul"), others.map((notice) => el("li", null, notice)));
-  $("#visit").hidden = !site.may_write;
+  $("#visit").hidden = $("#add-note").hidden = !site.may_write;
   $("#visit").visited_on.max = site.today;
 }
 
@@ -147,6 +147,8 @@ $("#confirm").onclick = () => verdicts.confirm(shown);
 $("#reject").onclick = () => verdicts.reject(shown);
 $("#correct").onclick = () => verdicts.correct(shown);
 $("#skip").onclick = () => step(1);
+$("#add-note").onclick = () => $("#visit").note.focus();
+$("#visit").onkeydown = ({ key }) => { if (key === "Escape") $("#scroller").focus(); };
 $("#close").onclick = () => go(null);
 $("#changed button").onclick = () => open(shown.id);
 $("#show-help").onclick = () => $("#help").showModal();
@@ -155,7 +157,7 @@ $("#report").onclick = () => download(`incidents/${shown.id}/report`).then(
 
 const press = (selector) => () => { if (site.may_write) $(selector).click(); };
 const KEYS = {
-  c: press("#confirm"), r: press("#reject"), d: press("#correct"), u: verdicts.undoLast,
+  c: press("#confirm"), r: press("#reject"), d: press("#correct"), n: press("#add-note"), u: verdicts.undoLast,
   s: () => step(1), j: () => step(1), k: () => step(-1),
   b: () => $(".slider")?.flip?.(), o: () => pane.classList.toggle("no-outline"),
   escape: () => verdicts.undoLast() || go(null), "?": () => $("#help").showModal(),
