@@ -39,7 +39,7 @@ from monitor.web.server import serving
 
 MIDDLE, SIDE_DEG = np.array([-62.0, -10.0]), 8
 ZONE_VERTICES, INCIDENT_VERTICES = 1_000, 40
-REPEATS = 7
+REPEATS, USERS = 7, 10
 # It can reach nothing but this machine.
 CHROMIUM_OPTIONS = (
     "--disable-background-networking",
@@ -138,7 +138,10 @@ def time_the_api(client: httpx.Client) -> None:
         times_ms = [timed_ms(lambda path=path: client.get(path).raise_for_status()) for _ in range(REPEATS)]
         sent_kb = client.get(path).num_bytes_downloaded / 1000
         print(f"| {name} | {times_ms[0]:.0f} | {statistics.median(times_ms):.0f} | {sent_kb:.0f} |")
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(USERS) as pool:
+        views = [f"map/{layer}?{view(2)}" for layer in ("incidents", "zones")] * USERS
+        crowd_ms = timed_ms(lambda: list(pool.map(lambda path: client.get(path).raise_for_status(), views)))
+        print(f"{USERS} users moving the map at once: all answered in {crowd_ms:.0f} ms.")
         export = pool.submit(
             timed_ms, lambda: client.get("export?alerted=true&format=gpkg").raise_for_status()
         )

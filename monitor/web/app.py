@@ -19,6 +19,7 @@ from monitor.cases import UnknownIncidentError
 from monitor.errors import MonitorError, PassingError
 from monitor.web import incident_routes, map_routes, site_routes
 from monitor.web.access import Guard
+from monitor.web.lanes import new_lanes
 from monitor.web.site import Site, may_read
 
 log = structlog.get_logger()
@@ -54,7 +55,7 @@ def create_app(site: Site) -> ASGIApp:
         responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
         exception_handlers=dict.fromkeys((RequestValidationError, MonitorError, Exception), _explain),
     )
-    app.state.site = site
+    app.state.site, app.state.lanes = site, new_lanes()
     app.add_middleware(GZipMiddleware, compresslevel=3)
     for routes in (site_routes, incident_routes, map_routes):
         app.include_router(routes.router, prefix="/api", dependencies=[Depends(may_read)])

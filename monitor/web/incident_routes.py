@@ -16,6 +16,7 @@ from monitor.exporting import export
 from monitor.outputs import evidence_report
 from monitor.verdicts import record_verdict
 from monitor.web.access import Right
+from monitor.web.lanes import in_lane
 from monitor.web.queries import ExportChoice, PageChoice, VerdictGiven
 from monitor.web.site import CallersRight, Site, TheSite, may_write
 
@@ -60,7 +61,7 @@ def _download(content: bytes, name: str, media_type: str) -> Response:
     return Response(content, media_type=media_type, headers=headers)
 
 
-@router.get("/incidents")
+@router.get("/incidents", dependencies=[in_lane("queries")])
 def list_incidents(site: TheSite, choice: Annotated[PageChoice, Query()]) -> Page:
     """In order of rank."""
     with site.monitor.store.reading() as tx:
@@ -76,10 +77,10 @@ def show_incident(site: TheSite, right: CallersRight, incident_id: str) -> Recor
     return Record.of(_case(site, incident_id), with_notes=right is Right.WRITE)
 
 
-@router.get("/incidents/{incident_id}/pictures")
-async def show_pictures(site: TheSite, incident_id: str) -> Album:
+@router.get("/incidents/{incident_id}/pictures", dependencies=[in_lane("pictures")])
+def show_pictures(site: TheSite, incident_id: str) -> Album:
     """Before, after and each year, all of the same ground."""
-    pictures = await site.picturing.run(lambda: site.photographer().pictures(_case(site, incident_id)))
+    pictures = site.photographer().pictures(_case(site, incident_id))
     if pictures is None:
         return Album()
     return Album(
@@ -91,65 +92,53 @@ async def show_pictures(site: TheSite, incident_id: str) -> Album:
     )
 
 
-@router.get("/incidents/{incident_id}/report", response_class=Response)
-async def download_report(site: TheSite, incident_id: str) -> Response:
+@router.get("/incidents/{incident_id}/report", dependencies=[in_lane("pictures")], response_class=Response)
+def download_report(site: TheSite, incident_id: str) -> Response:
     """The evidence report as one HTML file, without notes and names. Its checksum is in X-Checksum-SHA256."""
-
-    def write() -> Response:
-        case = _case(site, incident_id)
-        content = evidence_report(site.monitor, case, site.title, site.free_sources())
-        log.info("evidence_report_written", incident=case.incident.id, sha256=checksum(content))
-        return _download(content, f"evidence-{case.incident.id}.html", "text/html")
-
-    return await site.picturing.run(write)
+    case = _case(site, incident_id)
+    content = evidence_report(site.monitor, case, site.title, site.free_sources())
+    log.info("evidence_report_written", incident=case.incident.id, sha256=checksum(content))
+    return _download(content, f"evidence-{case.incident.id}.html", "text/html")
 
 
 @router.post(
     "/incidents/{incident_id}/verdicts",
     status_code=202,
-    dependencies=[Depends(may_write)],
+    dependencies=[Depends(may_write), in_lane("verdicts")],
     responses={409: {"description": "The incident has changed since that `version`; nothing was recorded."}},
 )
-async def give_verdict(site: TheSite, incident_id: str, given: VerdictGiven) -> Record:
+def give_verdict(site: TheSite, incident_id: str, given: VerdictGiven) -> Record:
     """Record what was found in the field. The incident and its alert follow once `judge` has applied it."""
-
-    def record() -> Record:
-        now = site.monitor.clock()
-        with site.monitor.store.writing() as tx:
-            case = whole_case(incident_id, tx)
-            if case.version != given.version:
-                raise HTTPException(409, "the incident has changed since it was shown; look at it again")
-            record_verdict(
-                case.incident.id,
-                given.outcome,
-                tx,
-                now,
-                visited_on=given.visited_on or now.date(),
-                driver=given.driver,
-                note=given.note or None,
-                reporter=given.reporter or None,
-            )
-            recorded = Record.of(whole_case(incident_id, tx), with_notes=True)
-        log.info("verdict_recorded", incident=recorded.id, outcome=str(given.outcome))
-        return recorded
-
-    return await site.writing.run(record)
+    now = site.monitor.clock()
+    with site.monitor.store.writing() as tx:
+        case = whole_case(incident_id, tx)
+        if case.version != given.version:
+            raise HTTPException(409, "the incident has changed since it was shown; look at it again")
+        record_verdict(
+            case.incident.id,
+            given.outcome,
+            tx,
+            now,
+            visited_on=given.visited_on or now.date(),
+            driver=given.driver,
+            note=given.note or None,
+            reporter=given.reporter or None,
+        )
+        recorded = Record.of(whole_case(incident_id, tx), with_notes=True)
+    log.info("verdict_recorded", incident=recorded.id, outcome=str(given.outcome))
+    return recorded
 
 
-@router.get("/export", response_class=Response)
-async def download_list(site: TheSite, choice: Annotated[ExportChoice, Query()]) -> Response:
+@router.get("/export", dependencies=[in_lane("downloads")], response_class=Response)
+def download_list(site: TheSite, choice: Annotated[ExportChoice, Query()]) -> Response:
     """All incidents that pass the filters, as a file."""
-
-    def write() -> Response:
-        store, kind = site.monitor.store, choice.format
-        with store.reading() as tx:
-            if (count := tx.listing.count(choice.filters)) > MAX_EXPORT_ROWS:
-                raise HTTPException(
-                    422,
-                    f"{count:,} incidents are over the {MAX_EXPORT_ROWS:,} of one download; "
-                    "narrow the filters, or use `canopyd incidents export`",
-                )
-        name = "totals" if kind is Format.TOTALS else "incidents"
-        return _download(export(store, choice.filters, kind), name + kind.suffix, kind.media_type)
-
-    return await site.exporting.run(write)
+    store, kind = site.monitor.store, choice.format
+    with store.reading() as tx:
+        if (count := tx.listing.count(choice.filters)) > MAX_EXPORT_ROWS:
+            raise HTTPException(
+                422,
+                f"{count:,} incidents are over the {MAX_EXPORT_ROWS:,} of one download; "
+                "narrow the filters, or use `canopyd incidents export`",
+            )
+    name = "totals" if kind is Format.TOTALS else "incidents"
+    return _download(export(store, choice.filters, kind), name + kind.suffix, kind.media_type)

@@ -13,6 +13,7 @@ from alerts.case import Bounds
 from alerts.viewport import halves, thinned, width_deg
 from monitor.cells import Cell
 from monitor.store.listing import Cluster
+from monitor.web.lanes import in_lane
 from monitor.web.queries import View, ViewChoice
 from monitor.web.site import TheSite
 from monitor.web.zones import MAX_VERTICES
@@ -64,7 +65,7 @@ def feature(outline: BaseGeometry, **properties: Any) -> Feature:
     return Feature(properties=properties, geometry=json.loads(shapely.to_geojson(outline)))
 
 
-@router.get("/map/incidents")
+@router.get("/map/incidents", dependencies=[in_lane("queries")])
 def incidents_in_view(site: TheSite, view: Annotated[ViewChoice, Query()]) -> IncidentsInView:
     """Outlines with `id`, `status`, `alerted`, `area_ha` and `driver`; or clusters, where there are many."""
     side_deg = max(_CLUSTER_PX * view.pixel_deg, (view.bbox[3] - view.bbox[1]) / _MAX_CLUSTERS_DOWN)
@@ -85,7 +86,7 @@ def incidents_in_view(site: TheSite, view: Annotated[ViewChoice, Query()]) -> In
     )
 
 
-@router.get("/map/zones")
+@router.get("/map/zones", dependencies=[in_lane("queries")])
 def zones_in_view(site: TheSite, view: Annotated[View, Query()]) -> ZonesInView:
     """Cut to the view, with `id`, `name`, `kind` and `layer`."""
     drawn, left_out = site.atlas.in_view(view.bbox, view.pixel_deg)
@@ -114,16 +115,12 @@ def cells_in_view(site: TheSite, view: Annotated[View, Query()]) -> CellsInView:
     return CellsInView(cells=list(map(str, sorted(cells, key=off_middle))), sharp=len(cells) <= _SHARP_CELLS)
 
 
-@router.get("/map/imagery/{zone}/{column}/{row}")
-async def imagery_of_cell(site: TheSite, zone: int, column: int, row: int, sharp: bool = True) -> Imagery:
+@router.get("/map/imagery/{zone}/{column}/{row}", dependencies=[in_lane("imagery")])
+def imagery_of_cell(site: TheSite, zone: int, column: int, row: int, sharp: bool = True) -> Imagery:
     """A cell's latest clear pass."""
     if (cell := Cell(zone, column, row)) not in site.monitor.policy.watch.cells:
         raise HTTPException(404, "this cell is not watched; /api/map/imagery lists those that are")
-
-    def develop() -> Imagery:
-        with site.monitor.store.reading() as tx:
-            passes_judged = len(tx.looks.judged_days(cell))
-        backdrop = site.backdrop(cell, _SHARP_PX if sharp else _ROUGH_PX, passes_judged)
-        return Imagery(day=backdrop.picture.day, url=backdrop.picture.url, bounds=backdrop.bounds_deg)
-
-    return await site.backdropping.run(develop)
+    with site.monitor.store.reading() as tx:
+        passes_judged = len(tx.looks.judged_days(cell))
+    backdrop = site.backdrop(cell, _SHARP_PX if sharp else _ROUGH_PX, passes_judged)
+    return Imagery(day=backdrop.picture.day, url=backdrop.picture.url, bounds=backdrop.bounds_deg)

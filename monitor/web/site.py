@@ -1,10 +1,8 @@
-"""What the routes share: the monitor, the caller's rights, and the turns that slow work takes."""
+"""What the routes share: the monitor, its pictures and zones, and the caller's rights."""
 
-from collections.abc import Callable
 from functools import lru_cache
-from typing import Annotated, TypeVar
+from typing import Annotated
 
-from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
@@ -18,29 +16,12 @@ from monitor.web.access import Right, Tokens
 from monitor.web.config import WebConfig
 from monitor.web.zones import ZoneAtlas
 
-_Result = TypeVar("_Result")
-
-MAX_WAITING = 32
 _BACKDROPS_KEPT = 400
-
-
-class Lane:
-    """Slow work of one kind takes turns, so that it holds up neither the quick requests nor the daemon."""
-
-    def __init__(self, at_once: int) -> None:
-        self._limiter = CapacityLimiter(at_once)
-
-    async def run(self, work: Callable[[], _Result]) -> _Result:
-        if self._limiter.statistics().tasks_waiting >= MAX_WAITING:
-            raise HTTPException(503, "too many such requests are waiting; try again", {"Retry-After": "5"})
-        return await to_thread.run_sync(work, limiter=self._limiter, abandon_on_cancel=True)
 
 
 class Site:
     def __init__(self, monitor: Monitor, title: str, config: WebConfig, tokens: Tokens) -> None:
         self.monitor, self.title, self.config, self.tokens = monitor, title, config, tokens
-        self.picturing, self.backdropping = Lane(2), Lane(1)
-        self.exporting, self.writing = Lane(1), Lane(1)
         self.backdrop = lru_cache(_BACKDROPS_KEPT)(self._backdrop)
         self._atlas: ZoneAtlas | None = None
 

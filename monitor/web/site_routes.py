@@ -11,6 +11,7 @@ from alerts.viewport import bounds_around, thinned
 from alerts.vocabulary import Driver
 from monitor.standing import notices_for
 from monitor.web.access import Right
+from monitor.web.lanes import in_lane
 from monitor.web.map_routes import Feature, feature
 from monitor.web.site import CallersRight, TheSite
 
@@ -51,7 +52,7 @@ def changes(site: TheSite) -> Changes:
     return Changes(results=results, tenure=site.monitor.policy.tenure.version)
 
 
-@router.get("/site")
+@router.get("/site", dependencies=[in_lane("queries")])
 def about(site: TheSite, right: CallersRight) -> About:
     monitor, areas = site.monitor, site.monitor.policy.watch.areas
     outlines = thinned([area.outline for area in areas], _AREA_DETAIL_DEG, _MAX_AREA_VERTICES)

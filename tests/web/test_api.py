@@ -3,6 +3,8 @@
 import csv
 import hashlib
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -115,6 +117,22 @@ def test_a_year_is_pictured_from_a_pass_that_was_never_judged(served, clearing):
         tx.drivers.replace_timelines({clearing: years})
     album = served.api.get(f"incidents/{clearing}/pictures").json()
     assert {year: shot["day"] for year, shot in album["years"].items()} == {"1": str(day(4))}
+
+
+def test_slow_requests_queue_within_a_limit_and_hold_up_no_others(served, clearing, monkeypatch):
+    started, finish = threading.Event(), threading.Event()
+    monkeypatch.setattr("monitor.web.lanes.MAX_WAITING", 1)
+    monkeypatch.setattr(
+        "monitor.web.incident_routes.export", lambda *_: started.set() or (finish.wait(60) and b"")
+    )
+    with ThreadPoolExecutor(3) as pool:
+        first = pool.submit(served.api.get, "export?format=csv")
+        assert started.wait(60)
+        others = as_completed([pool.submit(served.api.get, "export?format=csv") for _ in range(2)])
+        assert next(others).result().status_code == 503
+        assert ids(served, "alerted=true") == ([clearing], 1)
+        finish.set()
+        assert [first.result().status_code, next(others).result().status_code] == [200, 200]
 
 
 def test_looking_buys_no_imagery(serve, monitor, clearing, config, monkeypatch):
