@@ -2,6 +2,7 @@
 
 from alerts.attribution import Basis, Grounds
 from alerts.contract import Finding
+from alerts.incident import Incident
 from alerts.rulebook import Place
 from alerts.vocabulary import Driver, Level, Outcome, Status
 
@@ -25,6 +26,13 @@ COLOURS = "in infrared: forest is green, bare ground pink, burns dark red, water
 
 def driver_name(driver: str) -> str:
     return "cause unknown" if driver == Driver.UNKNOWN else driver.replace("_", " ")
+
+
+def cause(incident: Incident) -> str:
+    """For a headline, which is often all that is read: an untested guess is marked as one."""
+    grounds = incident.driver_grounds
+    is_hint = grounds.basis in (Basis.MODEL, Basis.RULE) and not grounds.checked
+    return "possibly " * (is_hint and incident.driver != Driver.UNKNOWN) + driver_name(incident.driver)
 
 
 def answer(driver: str, confidence: float) -> str:

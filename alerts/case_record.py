@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from shapely.geometry import mapping
 
 from alerts.attribution import DriverRevision, Grounds, YearSeen
-from alerts.captions import driver_source, finding_lead, where
+from alerts.captions import cause, driver_source, finding_lead, where
 from alerts.case import Case
 from alerts.contract import EventType, Finding
 from alerts.geodesy import area_ha
@@ -27,6 +27,7 @@ class Summary(BaseModel):
     first_seen: date
     driver: str
     driver_confidence: float
+    cause: str = Field(description="The driver in words, marked if it is only a hint.")
     historic: bool
     verdict: Outcome | None
     longitude: float = Field(description="Of a point inside the loss, in WGS 84.")
@@ -109,6 +110,7 @@ def _fields(case: Case) -> dict[str, Any]:
     return {
         **vars(case.incident),
         **vars(case),
+        "cause": cause(case.incident),
         "longitude": round(case.point.x, 6),
         "latitude": round(case.point.y, 6),
         "where": next((f"{where(f)} {f.zone_name}".strip() for f in case.findings), None),

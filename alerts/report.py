@@ -15,8 +15,8 @@ from alerts.tenure import Zone
 from alerts.viewport import thinned
 from alerts.vocabulary import Status
 
-_ZONE_DETAIL_DEG = 5e-5
-_MAX_ZONE_VERTICES = 200_000
+_DETAIL_DEG = 2e-5
+_MAX_VERTICES = 150_000
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,14 @@ class Report:
 
 
 def render(report: Report) -> str:
-    outlines = thinned([zone.outline for zone in report.zones], _ZONE_DETAIL_DEG, _MAX_ZONE_VERTICES)
+    outlines = thinned([zone.outline for zone in report.zones], _DETAIL_DEG, _MAX_VERTICES)
+    losses = thinned([case.incident.outline for case in report.cases], _DETAIL_DEG, _MAX_VERTICES)
     map_data = {
         "bounds": report.bounds_deg,
         "incidents": [
             {name: getattr(case.incident, name) for name in ("id", "status", "area_ha")}
-            | {"alerted": case.alerted, "geometry": mapping(case.incident.outline)}
-            for case in report.cases
+            | {"alerted": case.alerted, "geometry": mapping(loss)}
+            for case, loss in zip(report.cases, losses, strict=True)
         ],
         "zones": [
             {"label": f"{zone.name} ({zone.kind})", "kind": zone.kind, "geometry": mapping(outline)}

@@ -9,6 +9,7 @@ from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field
 from shapely.geometry.base import BaseGeometry
 
+from alerts.captions import cause
 from alerts.case import Bounds
 from alerts.viewport import halves, thinned, width_deg
 from monitor.cells import Cell
@@ -67,7 +68,7 @@ def feature(outline: BaseGeometry, **properties: Any) -> Feature:
 
 @router.get("/map/incidents", dependencies=[in_lane("queries")])
 def incidents_in_view(site: TheSite, view: Annotated[ViewChoice, Query()]) -> IncidentsInView:
-    """Outlines with `id`, `status`, `alerted`, `area_ha` and `driver`; or clusters, where there are many."""
+    """Outlines with `id`, `status`, `alerted`, `area_ha` and `cause`; or clusters, where there are many."""
     side_deg = max(_CLUSTER_PX * view.pixel_deg, (view.bbox[3] - view.bbox[1]) / _MAX_CLUSTERS_DOWN)
     with site.monitor.store.reading() as tx:
         clusters = tx.listing.clusters(view.filters, side_deg)
@@ -77,9 +78,7 @@ def incidents_in_view(site: TheSite, view: Annotated[ViewChoice, Query()]) -> In
     outlines = thinned([row.incident.outline for row in listed], view.pixel_deg / 2, MAX_VERTICES)
     return IncidentsInView(
         features=[
-            feature(
-                outline, id=i.id, status=i.status, alerted=row.alerted, area_ha=i.area_ha, driver=i.driver
-            )
+            feature(outline, id=i.id, status=i.status, alerted=row.alerted, area_ha=i.area_ha, cause=cause(i))
             for row, outline in zip(listed, outlines, strict=True)
             for i in [row.incident]
         ]

@@ -12,7 +12,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from alerts.attribution import Basis, DriverRevision, Grounds, YearSeen
-from alerts.captions import finding_lead
+from alerts.captions import cause, finding_lead
 from alerts.case import Case, Picture, Pictures
 from alerts.evidence_report import Evidence, render_evidence
 from alerts.report import Report, render
@@ -145,6 +145,12 @@ def test_the_evidence_report_stands_alone_and_prints(browser, tmp_path):
         assert 2 <= page.pdf(prefer_css_page_size=True).count(b"/Type /Page\n") <= 4
         page.set_viewport_size({"width": 360, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_driver_that_was_never_checked_is_only_a_possibility_in_headlines():
+    hint = replace(CASE.incident, driver_grounds=Grounds(basis=Basis.RULE))
+    named = [cause(incident) for incident in (CASE.incident, hint, replace(hint, driver="unknown"))]
+    assert named == ["plantation", "possibly plantation", "cause unknown"]
 
 
 def test_loss_near_or_beyond_a_zone_is_not_said_to_be_in_it():

@@ -26,7 +26,7 @@ export const number = (value, digits = 0) =>
 export const hectares = (area) => `${number(area, 2)}\u00a0ha`;
 export const percent = (share) => `${share > 0.99 ? ">99" : Math.round(100 * share)}\u00a0%`;
 export const driverName = (driver) => (driver === "unknown" ? "cause unknown" : words(driver));
-export const headline = ({ area_ha, driver }) => `${hectares(area_ha)}, ${driverName(driver)}`;
+export const headline = ({ area_ha, cause }) => `${hectares(area_ha)}, ${cause}`;
 
 export function tags({ level, alerted, severity, status, verdict, historic }, site, brief) {
   return el("p.tags", null,

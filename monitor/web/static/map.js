@@ -139,7 +139,7 @@ export function openMap(site, { filters, onPick, onMove }) {
     },
     rememberView() { viewOfList ??= { box: box(), centre: map.getCenter(), zoom: map.getZoom() }; },
     show(record, move) {
-      const style = { color: "#fff", weight: 6, opacity: 0.8, fill: false };
+      const style = { color: "#fff", weight: 5, opacity: 0.8, fill: false };
       const outline = L.geoJSON(record.geometry, { style, coordsToLatLng: homely, renderer, interactive: false });
       chosen.clearLayers().addLayer(outline);
       map.invalidateSize({ pan: false, debounceMoveend: true });
