@@ -4,6 +4,7 @@ Most outlines lie well inside a zone or well clear of it. Two indexed tests of a
 those on a boundary pay for an intersection.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ class Overlap(NamedTuple):
     whole: bool
     """All of the outline is in the zone."""
     deep: bool
-    """Some of it is further in than the zone's tolerance."""
+    """Its middle is further in than the zone's tolerance. If not, some other part still may be."""
 
 
 class ZoneIndex:
@@ -38,9 +39,9 @@ class ZoneIndex:
     def touching(self, outline: BaseGeometry) -> list[int]:
         return sorted(self._tree.query(outline, predicate="intersects").tolist())
 
-    def overlaps(self, outlines: Sequence[BaseGeometry]) -> list[list[Overlap]]:
-        """For each outline, in order of zone."""
-        found: list[list[Overlap]] = [[] for _ in outlines]
+    def overlaps(self, outlines: Sequence[BaseGeometry]) -> dict[int, list[Overlap]]:
+        """By the number of each outline that has any, in order of zone."""
+        found = defaultdict(list)
         owners, numbers = self._tree.query(given := np.array(outlines, object))
         # Taken zone by zone, each zone's index stays in the processor's cache.
         order = np.argsort(numbers, kind="stable")
@@ -60,16 +61,18 @@ class ZoneIndex:
         sizes_ha = np.zeros(len(grounds))
         sizes_ha[hit] = areas_ha(grounds[hit])
         edge &= sizes_ha > 0
-        deep[edge] = _reach_in(grounds[edge], zones[edge], tolerances_m[edge])
+        middles = boxes_around(shapely.point_on_surface(grounds[edge]), tolerances_m[edge])
+        deep[edge] = shapely.contains_properly(zones[edge], middles)
 
         columns = (owners, numbers, grounds, sizes_ha, whole, deep)
-        for owner, *facts in zip(*(column[sizes_ha > 0].tolist() for column in columns), strict=True):
-            found[owner].append(Overlap(*facts))
+        kept_owners, *facts = (column[sizes_ha > 0].tolist() for column in columns)
+        for owner, overlap in zip(kept_owners, map(Overlap, *facts), strict=True):
+            found[owner].append(overlap)
         return found
 
-    def distances_m(self, outlines: Sequence[BaseGeometry]) -> list[dict[int, float]]:
-        """For each outline, by zone, how far it is from those that it is within reach of."""
-        found: list[dict[int, float]] = [{} for _ in outlines]
+    def distances_m(self, outlines: Sequence[BaseGeometry]) -> dict[int, dict[int, float]]:
+        """By the number of the outline and then of the zone, the distances that are within reach."""
+        found: dict[int, dict[int, float]] = defaultdict(dict)
         if not self._reaches_m.any():
             return found
         given = np.array(outlines, object)
@@ -79,7 +82,7 @@ class ZoneIndex:
         for pair in np.flatnonzero(shapely.intersects(zones, boxes_around(given[owners], reaches_m))):
             distance_m = Surroundings(given[owners[pair]], reaches_m[pair]).distance_m(zones[pair])
             if distance_m <= reaches_m[pair]:
-                found[owners[pair]][int(numbers[pair])] = distance_m
+                found[int(owners[pair])][int(numbers[pair])] = distance_m
         return found
 
     def _prepared(self, numbers: NDArray[np.intp]) -> NDArray[np.object_]:
@@ -88,15 +91,3 @@ class ZoneIndex:
         self._copies[new] = shapely.reverse(self._tree.geometries[new])
         shapely.prepare(self._copies[new])
         return self._copies[numbers]
-
-
-def _reach_in(
-    grounds: NDArray[np.object_], zones: NDArray[np.object_], tolerances_m: NDArray[np.float64]
-) -> NDArray[np.bool_]:
-    """Whether each ground goes further into its zone than the tolerance. Its middle nearly always tells."""
-    deep: NDArray[np.bool_] = shapely.contains_properly(
-        zones, boxes_around(shapely.point_on_surface(grounds), tolerances_m)
-    )
-    for pair in np.flatnonzero(~deep):
-        deep[pair] = Surroundings(grounds[pair], tolerances_m[pair]).reaches_into([zones[pair]])
-    return deep

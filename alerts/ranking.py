@@ -1,7 +1,7 @@
 """How severe an incident is, and where it stands in the ranked list."""
 
 import math
-from collections import defaultdict
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -9,7 +9,7 @@ from datetime import date
 from alerts.contract import Finding
 from alerts.incident import Incident
 from alerts.rulebook import ALERTING, Place, Rulebook
-from alerts.rules import calls_for_alert
+from alerts.rules import calls_for_alert, has_ended
 from alerts.vocabulary import Level, Severity, Status
 
 # Passes within a few days mostly fill in what cloud hid; growth takes longer to show.
@@ -19,6 +19,7 @@ _LEAST_HA = 0.01
 _FIRST_DAY = date(1980, 1, 1)
 # More than any score and age can make up for.
 _TIER = 1e6
+_SEVERITIES = tuple(Severity)
 
 
 @dataclass(frozen=True)
@@ -49,23 +50,21 @@ def rank(incident: Incident, findings: Sequence[Finding], rules: Rulebook) -> tu
     newest = incident.last_grown or incident.first_seen
     priority = math.log2(score) + (newest - _FIRST_DAY).days / ranking.half_life_days
     if not calls_for_alert(incident, findings):
-        ended = incident.status is Status.RETRACTED or incident.merged_into
-        return None, priority + _TIER * (0 if ended else 1 if incident.historic else 2)
-    steps = sum(score >= step for step in (ranking.medium_from, ranking.high_from, ranking.critical_from))
-    return list(Severity)[steps], priority + 3 * _TIER
+        return None, priority + _TIER * (0 if has_ended(incident) else 1 if incident.historic else 2)
+    steps = bisect((ranking.medium_from, ranking.high_from, ranking.critical_from), score)
+    return _SEVERITIES[steps], priority + 3 * _TIER
 
 
 def _score(incident: Incident, findings: Sequence[Finding], rules: Rulebook) -> float:
     """By the root of the area, so that a large lawful-looking loss does not bury a small one in a park."""
     total_ha = max(incident.area_ha, _LEAST_HA)
-    by_rule: dict[str, float] = defaultdict(float)
+    score = 0.0 if findings and findings[0].level in ALERTING else _WEIGHT_WITHOUT_RULE * math.sqrt(total_ha)
+    by_rule: dict[str, float] = {}
     for finding in findings:
         if finding.level in ALERTING:
-            by_rule[finding.rule] += total_ha if finding.place == Place.NEAR else finding.overlap_ha
-    score = max(
-        (rules.weights[rule] * math.sqrt(min(max(ha, _LEAST_HA), total_ha)) for rule, ha in by_rule.items()),
-        default=_WEIGHT_WITHOUT_RULE * math.sqrt(total_ha),
-    )
+            own_ha = finding.overlap_ha or (total_ha if finding.place == Place.NEAR else _LEAST_HA)
+            size_ha = by_rule[finding.rule] = min(by_rule.get(finding.rule, 0) + own_ha, total_ha)
+            score = max(score, rules.weights[finding.rule] * math.sqrt(size_ha))
     if incident.last_grown and (incident.last_grown - incident.first_seen).days >= _GROWING_AFTER_DAYS:
         score *= rules.ranking.growing_factor
     return score if incident.status is Status.CONFIRMED else score * rules.ranking.unconfirmed_factor

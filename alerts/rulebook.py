@@ -5,7 +5,7 @@ import tomllib
 from enum import StrEnum
 from functools import cache, cached_property
 from pathlib import Path
-from string import Template
+from string import Formatter
 from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
@@ -78,6 +78,10 @@ class Situation(NamedTuple):
     permitted: Permitted
 
 
+Facts = tuple[Land, Place, Activity, Purpose, Phase, Timing]
+"""A situation, but for whether it is permitted."""
+
+
 class Rule(Section):
     id: str = Field(pattern=r"^[a-z][a-z0-9_]*$")
     level: Level
@@ -94,9 +98,9 @@ class Rule(Section):
     @field_validator("detail")
     @classmethod
     def _can_be_filled_in(cls, detail: str) -> str:
-        template = Template(detail)
-        if not template.is_valid() or set(template.get_identifiers()) - set(_PLACEHOLDERS):
-            raise ValueError(f"after a $, write one of {', '.join(_PLACEHOLDERS)}, or a second $")
+        for _, name, style, conversion in Formatter().parse(detail):
+            if name not in (None, *_PLACEHOLDERS) or style or conversion:
+                raise ValueError(f"between braces, write one of {', '.join(_PLACEHOLDERS)}")
         return detail
 
     @model_validator(mode="after")
@@ -105,9 +109,17 @@ class Rule(Section):
             raise ValueError(f"`{empty[0]}` is empty; list its values, or leave it out to match any")
         return self
 
-    @property
+    @cached_property
     def conditions(self) -> dict[str, tuple[StrEnum, ...]]:
         return {name: wanted for name in Situation._fields if (wanted := getattr(self, name))}
+
+
+class Rulings(NamedTuple):
+    """The rule for each answer to `permitted`."""
+
+    yes: Rule
+    maybe: Rule
+    no: Rule
 
 
 class Margins(Section):
@@ -158,18 +170,22 @@ class Rulebook(Section):
         return {rule.id: rule.weight for rule in self.rules}
 
     @cached_property
-    def _decided(self) -> dict[Situation, Rule]:
+    def _decided(self) -> dict[Facts, Rulings]:
         return {}
+
+    def rulings(self, facts: Facts) -> Rulings:
+        """Finding out whether ground is permitted takes geometry, which is spared where these three agree."""
+        if (found := self._decided.get(facts)) is None:
+            found = self._decided[facts] = Rulings(*(self.rule_for(Situation(*facts, p)) for p in Permitted))
+        return found
 
     def rule_for(self, situation: Situation) -> Rule:
         """The first whose conditions all hold."""
-        if (found := self._decided.get(situation)) is None:
-            found = self._decided[situation] = next(
-                rule
-                for rule in self.rules
-                if all(getattr(situation, name) in wanted for name, wanted in rule.conditions.items())
-            )
-        return found
+        return next(
+            rule
+            for rule in self.rules
+            if all(getattr(situation, name) in wanted for name, wanted in rule.conditions.items())
+        )
 
     def as_json(self) -> str:
         return self.model_dump_json(exclude_defaults=True)

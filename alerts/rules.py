@@ -1,10 +1,9 @@
 """Works out how each incident stands to each zone, and has the rulebook say what that amounts to."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
-from functools import cached_property, lru_cache
-from string import Template
+from functools import cached_property
 from typing import NamedTuple
 
 import shapely
@@ -14,7 +13,7 @@ from alerts.contract import Finding
 from alerts.geodesy import Surroundings, area_ha
 from alerts.incident import Incident
 from alerts.overlay import Overlap
-from alerts.rulebook import ALERTING, MAX_UNSEEN_DAYS, Land, Permitted, Place, Purpose, Rule, Situation
+from alerts.rulebook import ALERTING, MAX_UNSEEN_DAYS, Land, Place, Purpose, Rule
 from alerts.tenure import TITLES, Tenure, Zone, ZoneKind
 from alerts.terms import Days, Phase, Timing
 from alerts.vocabulary import Activity, Level, Status
@@ -26,10 +25,14 @@ Timeline = Callable[[Incident], Sequence[tuple[Days, BaseGeometry]]]
 _SCALE_ERROR = 0.95
 _LEAST_LISTED_HA = 0.005
 _LONGEST_UNSEEN = timedelta(MAX_UNSEEN_DAYS)
-_GRAVITY = {level: number for number, level in enumerate(Level)}
+_GRAVITY: dict[str, int] = {level: number for number, level in enumerate(Level)}
 _LIVED_ON = frozenset({Land.SUSTAINABLE, Land.INDIGENOUS, Land.COMMUNITY})
+_OFF_TITLE = frozenset({Place.BEYOND, Place.OUTSIDE})
 _BLAMELESS = {Activity.FIRE: Purpose.FIRE, Activity.NATURAL: Purpose.NATURAL}
 _PURPOSE_NOT_KNOWN = frozenset({Activity.CLEARING, Activity.UNKNOWN})
+_NOT_FORBIDDEN = frozenset({Purpose.ALLOWED, Purpose.UNKNOWN, Purpose.UNLISTED})
+_PERHAPS_IN_FORCE = frozenset({Timing.DURING, Timing.UNCERTAIN})
+_ONCE_GRANTED = frozenset({Phase.GRANTED, Phase.WITHDRAWN})
 _IN_WORDS = {
     Activity.UNKNOWN: "clearing",
     Activity.SMALLHOLDING: "small farms",
@@ -56,22 +59,21 @@ def findings_for(
     incidents: Sequence[Incident], tenure: Tenure, timeline: Timeline | None = None
 ) -> list[tuple[Finding, ...]]:
     """Every finding of each incident, gravest first, whether or not the incident is fit to alert on."""
-    found: list[tuple[Finding, ...]] = [()] * len(incidents)
-    live = {
-        number: incident
-        for number, incident in enumerate(incidents)
-        if incident.status is not Status.RETRACTED and not incident.merged_into
-    }
-    outlines = [sure_ground(incident) for incident in live.values()]
+    outlines = [None if has_ended(incident) else sure_ground(incident) for incident in incidents]
+    overlaps, distances_m = tenure.index.overlaps(outlines), tenure.index.distances_m(outlines)
     # The margin round a hot spot is reported, but it can reach into a zone from a fire outside it.
-    wide = {n: i.new_outline or i.outline for n, i in live.items() if has_margin(i)}
-    margins = dict(zip(wide, tenure.index.overlaps(list(wide.values())), strict=True))
-    contacts = tenure.index.overlaps(outlines), tenure.index.distances_m(outlines)
-    for number, outline, overlaps, distances_m in zip(live, outlines, *contacts, strict=True):
-        if overlaps or distances_m or margins.get(number):
-            case = _Case(live[number], outline, tenure, timeline)
-            found[number] = case.findings(overlaps, margins.get(number), distances_m)
+    margins = tenure.index.overlaps(
+        [(i.new_outline or i.outline) if has_margin(i) and not has_ended(i) else None for i in incidents]
+    )
+    found: list[tuple[Finding, ...]] = [()] * len(incidents)
+    for number in sorted({*overlaps, *distances_m, *margins}):
+        case = _Case(incidents[number], outlines[number], tenure, timeline)
+        found[number] = case.findings(overlaps.get(number, ()), margins.get(number), distances_m.get(number))
     return found
+
+
+def has_ended(incident: Incident) -> bool:
+    return incident.merged_into is not None or incident.status is Status.RETRACTED
 
 
 def sure_ground(incident: Incident) -> BaseGeometry:
@@ -91,11 +93,11 @@ def calls_for_alert(incident: Incident, findings: Sequence[Finding]) -> bool:
 
 
 def purpose_of(activity: Activity, allows: Sequence[Activity] | None) -> Purpose:
-    if activity in _BLAMELESS:
-        return _BLAMELESS[activity]
     if activity in _PURPOSE_NOT_KNOWN:
         # Only where nothing at all is allowed does the purpose not matter.
         return Purpose.UNKNOWN if allows is None or allows else Purpose.FORBIDDEN
+    if activity in _BLAMELESS:
+        return _BLAMELESS[activity]
     if allows is None:
         return Purpose.UNLISTED
     return Purpose.ALLOWED if activity in allows or Activity.CLEARING in allows else Purpose.FORBIDDEN
@@ -108,25 +110,29 @@ class _Case:
         self, incident: Incident, outline: BaseGeometry, tenure: Tenure, timeline: Timeline | None
     ) -> None:
         self._incident, self._outline, self._tenure, self._timeline = incident, outline, tenure, timeline
-        self._least_ha = tenure.rules.margins.min_overlap_ha * _SCALE_ERROR
+        self._rules, self._least_ha = tenure.rules, tenure.rules.margins.min_overlap_ha * _SCALE_ERROR
+        self._parts: list[_Part] = []
         if incident.sure_outline is not None:
             # Flames can be very small.
             self._least_ha = min(self._least_ha, self._area_ha / 2)
 
     def findings(
-        self, overlaps: list[Overlap], with_margin: list[Overlap] | None, distances_m: dict[int, float]
+        self,
+        overlaps: Sequence[Overlap],
+        with_margin: list[Overlap] | None,
+        distances_m: dict[int, float] | None,
     ) -> tuple[Finding, ...]:
         firm = self._firm(overlaps)
-        parts = [part for each in with_margin or overlaps for part in self._dated(each, each.zone in firm)]
-        rights = [part for part in parts if _may_authorise(part)]
-        findings = self._judged([*parts, *self._beyond(rights)] if rights else parts, rights)
+        for overlap in with_margin or overlaps:
+            self._parts += self._dated(overlap, overlap.zone in firm)
+        findings = self._judged(self._parts + self._beyond())
         if distances_m and not any(finding.level in ALERTING for finding in findings):
             for number in distances_m.keys() - firm:
-                findings += self._judged([self._near(number)], rights, distances_m[number])
+                findings += self._judged([self._near(number)], distances_m[number])
         if len(findings) > 1:
-            weights = self._tenure.rules.weights
+            weights = self._rules.weights
             findings.sort(
-                key=lambda f: (_GRAVITY[Level(f.level)], -weights[f.rule], -f.overlap_ha, f.zone_id, f.rule)
+                key=lambda f: (_GRAVITY[f.level], -weights[f.rule], -f.overlap_ha, f.zone_id, f.rule)
             )
         return tuple(findings)
 
@@ -137,7 +143,7 @@ class _Case:
     @cached_property
     def _spans(self) -> Sequence[tuple[Days, BaseGeometry]]:
         spans = self._timeline(self._incident) if self._timeline else ()
-        return spans or [(self._days(timedelta(self._tenure.rules.margins.unseen_days)), self._outline)]
+        return spans or [(self._days(timedelta(self._rules.margins.unseen_days)), self._outline)]
 
     def _days(self, unseen: timedelta) -> Days:
         incident = self._incident
@@ -146,12 +152,16 @@ class _Case:
     def _purpose(self, zone: Zone) -> Purpose:
         allows = zone.terms.allows
         return purpose_of(
-            self._incident.activity, self._tenure.rules.allows.get(zone.land) if allows is None else allows
+            self._incident.activity, self._rules.allows.get(zone.land) if allows is None else allows
         )
 
     def _firm(self, overlaps: Sequence[Overlap]) -> set[int]:
         """The zones that it overlaps by more than positional error, alone or with like zones beside them."""
-        firm = {each.zone for each in overlaps if each.deep and each.area_ha >= self._least_ha}
+        firm = {
+            each.zone
+            for each in overlaps
+            if each.area_ha >= self._least_ha and (each.deep or self._reaches_in(each.ground, [each]))
+        }
         if len(overlaps) - len(firm) < 2:
             return firm
         slight = defaultdict(list)
@@ -160,12 +170,15 @@ class _Case:
                 slight[self._tenure.indexed[each.zone].land].append(each)
         for group in slight.values():
             if len(group) > 1 and sum(each.area_ha for each in group) >= self._least_ha:
-                zones = [self._tenure.indexed[each.zone] for each in group]
                 ground = shapely.union_all([each.ground for each in group])
-                around = Surroundings(ground, max(map(self._tenure.tolerance_m, zones)))
-                if area_ha(ground) >= self._least_ha and around.reaches_into([z.outline for z in zones]):
+                if area_ha(ground) >= self._least_ha and self._reaches_in(ground, group):
                     firm.update(each.zone for each in group)
         return firm
+
+    def _reaches_in(self, ground: BaseGeometry, overlaps: Sequence[Overlap]) -> bool:
+        zones = [self._tenure.indexed[each.zone] for each in overlaps]
+        around = Surroundings(ground, max(map(self._tenure.tolerance_m, zones)))
+        return around.reaches_into([zone.outline for zone in zones])
 
     def _dated(self, overlap: Overlap, firm: bool) -> list[_Part]:
         """The overlap, split where the zone came into force or ended while the loss went on."""
@@ -176,30 +189,31 @@ class _Case:
                 return []
             place = Place.OUTSIDE
         timing = terms.timing(self._days(_LONGEST_UNSEEN)) if terms.start or terms.end else Timing.DURING
-        part = _Part(
-            zone, place, purpose, timing, overlap.ground, overlap.area_ha, overlap.whole, zone.outline
-        )
-        if timing is not Timing.UNCERTAIN or purpose is Purpose.FIRE:
-            return [part]
-        spans = defaultdict(list)
-        for days, ground in self._spans:
-            spans[terms.timing(days)].append(ground)
-        if len(spans) == 1:
-            return [part._replace(timing=next(iter(spans)))]
-        grounds = {timing: shapely.union_all(own) & overlap.ground for timing, own in spans.items()}
+        facts = overlap.ground, overlap.area_ha, overlap.whole, zone.outline
+        if timing is Timing.UNCERTAIN and purpose is not Purpose.FIRE:
+            spans = defaultdict(list)
+            for days, ground in self._spans:
+                spans[terms.timing(days)].append(ground)
+            if len(spans) > 1:
+                return self._split(_Part(zone, place, purpose, timing, *facts), spans)
+            (timing,) = spans
+        return [_Part(zone, place, purpose, timing, *facts)]
+
+    def _split(self, part: _Part, spans: dict[Timing, list[BaseGeometry]]) -> list[_Part]:
+        grounds = {each: shapely.union_all(spans[each]) & part.ground for each in Timing if each in spans}
         sizes_ha = {timing: area_ha(ground) for timing, ground in grounds.items()}
         parts = []
         for timing, ground in grounds.items():
-            if sizes_ha[timing]:
+            firm = sizes_ha[timing] >= self._least_ha
+            if firm and sizes_ha[timing] < max(sizes_ha.values()):
                 # The mixed pixels round a clearing are often noticed later than the clearing itself.
                 others = [other for other in grounds.values() if other is not ground]
-                largest = timing is max(Timing, key=lambda each: sizes_ha.get(each, 0))
-                sure = sizes_ha[timing] >= self._least_ha and (
-                    largest or self._stands_clear(ground, others, self._tenure.rules.margins.tolerance_m)
-                )
-                own_place = place if sure else Place.EDGE
-                parts.append(_Part(zone, own_place, purpose, timing, ground, sizes_ha[timing], False, ground))
-        return parts
+                firm = self._left_ha(ground, others, self._rules.margins.tolerance_m) > 0
+            place = part.place if firm else Place.EDGE
+            parts.append(
+                _Part(part.zone, place, part.purpose, timing, ground, sizes_ha[timing], False, ground)
+            )
+        return [each for each in parts if each.area_ha]
 
     def _near(self, number: int) -> _Part:
         zone = self._tenure.indexed[number]
@@ -208,67 +222,62 @@ class _Case:
             zone, Place.NEAR, self._purpose(zone), timing, self._outline, self._area_ha, True, zone.outline
         )
 
-    def _beyond(self, rights: Sequence[_Part]) -> Iterator[_Part]:
-        """Of the titles in force that it is largely in, or largely fills, the one that it overlaps most."""
-        held = [r for r in rights if not r.whole and r.place is Place.INSIDE and _surely_authorises(r)]
-        for part in sorted(held, key=lambda part: (part.zone.kind != ZoneKind.PERMIT, -part.area_ha))[:1]:
-            share = self._tenure.rules.margins.beyond_min_share
-            if self._area_ha - part.area_ha >= self._least_ha and (
-                part.area_ha >= share * self._area_ha or part.ground.area >= share * part.zone.outline.area
-            ):
-                yield part._replace(place=Place.BEYOND, ground=self._outline, area_ha=self._area_ha)
+    def _beyond(self) -> list[_Part]:
+        """All of the loss against the title in force that holds most of it, if that is a fair share."""
+        held = [p for p in self._parts if not p.whole and p.place is Place.INSIDE and _surely_authorises(p)]
+        if not held:
+            return []
+        part = max(held, key=lambda part: (part.zone.kind == ZoneKind.PERMIT, part.area_ha))
+        share = self._rules.margins.beyond_min_share
+        if self._area_ha - part.area_ha < self._least_ha:
+            return []
+        if part.area_ha < share * self._area_ha and part.ground.area < share * part.zone.outline.area:
+            return []
+        return [part._replace(place=Place.BEYOND, ground=self._outline, area_ha=self._area_ha)]
 
-    def _judged(
-        self, parts: Sequence[_Part], rights: Sequence[_Part], distance_m: float = 0
-    ) -> list[Finding]:
+    def _judged(self, parts: Sequence[_Part], distance_m: float | None = None) -> list[Finding]:
         totals: dict[tuple[str, str], tuple[Rule, _Part, float]] = {}
         for part in parts:
-            for rule, size_ha in self._rulings(part, rights):
-                if part.place is Place.NEAR or size_ha >= _LEAST_LISTED_HA or rule.level in ALERTING:
-                    key = rule.id, part.zone.id
-                    so_far_ha = totals[key][2] if key in totals else 0
-                    totals[key] = rule, part, so_far_ha + size_ha * (part.place is not Place.NEAR)
+            for rule, size_ha in self._rulings(part):
+                key = rule.id, part.zone.id
+                totals[key] = rule, part, size_ha + totals[key][2] if key in totals else size_ha
         return [
             _finding(rule, part, size_ha, self._incident.activity, distance_m)
             for rule, part, size_ha in totals.values()
+            if size_ha >= _LEAST_LISTED_HA or (size_ha and rule.level in ALERTING)
         ]
 
-    def _rulings(self, part: _Part, rights: Sequence[_Part]) -> list[tuple[Rule, float]]:
+    def _rulings(self, part: _Part) -> list[tuple[Rule, float]]:
         """The rule and the hectares for what no other right covers, and for what one does."""
-        zone, rule_for = part.zone, self._tenure.rules.rule_for
-        facts = zone.land, part.place, self._incident.activity, part.purpose, zone.terms.phase, part.timing
-        bare = rule_for(Situation(*facts, Permitted.NO))
-        covers = [right for right in rights if _answers_for(right, part)]
-        if part.place in (Place.BEYOND, Place.OUTSIDE):
-            own = [zone.outline] * (part.place is Place.BEYOND)
-            left_ha = self._uncovered_ha(part, covers, own)
-            return [(bare, left_ha)] if left_ha else []
-        if not covers:
+        zone = part.zone
+        covered, doubtful, bare = self._rules.rulings(
+            (zone.land, part.place, self._incident.activity, part.purpose, zone.terms.phase, part.timing)
+        )
+        if bare is covered is doubtful and part.place not in _OFF_TITLE:
             return [(bare, part.area_ha)]
-        covered, doubtful = (rule_for(Situation(*facts, word)) for word in (Permitted.YES, Permitted.MAYBE))
-        if bare is covered is doubtful:
-            return [(bare, part.area_ha)]
+        covers = [right for right in self._parts if _answers_for(right, part)]
         left_ha = self._uncovered_ha(part, covers)
+        if not covers or part.place in _OFF_TITLE:
+            return [(bare, left_ha)]
         sure = [right for right in covers if _surely_authorises(right)]
         if len(sure) < len(covers) and self._uncovered_ha(part, sure) > left_ha + _LEAST_LISTED_HA:
             covered = doubtful
         shares = (bare, left_ha), (covered, part.area_ha - left_ha)
         return [(rule, size_ha) for rule, size_ha in shares if size_ha >= _LEAST_LISTED_HA]
 
-    def _uncovered_ha(self, part: _Part, covers: Sequence[_Part], more: Sequence[BaseGeometry] = ()) -> float:
-        """Zero unless what is left is more than positional error."""
+    def _uncovered_ha(self, part: _Part, covers: Sequence[_Part]) -> float:
         if any(cover.whole for cover in covers):
             return 0
-        if not (extents := [*more, *(cover.extent for cover in covers)]):
+        extents = [cover.extent for cover in covers] + [part.zone.outline] * (part.place is Place.BEYOND)
+        if not extents:
             return part.area_ha
-        around = Surroundings(part.ground, max(self._tenure.tolerance_m(p.zone) for p in (part, *covers)))
-        left_ha, clear_ha = around.outside_ha(extents)
-        return (
-            min(left_ha, part.area_ha) if left_ha >= self._least_ha and clear_ha > self._least_ha / 2 else 0
-        )
+        tolerance_m = max(self._tenure.tolerance_m(each.zone) for each in (part, *covers))
+        return min(self._left_ha(part.ground, extents, tolerance_m), part.area_ha)
 
-    def _stands_clear(self, ground: BaseGeometry, others: Sequence[BaseGeometry], margin_m: float) -> bool:
-        return Surroundings(ground, margin_m).outside_ha(others)[1] > self._least_ha / 2
+    def _left_ha(self, ground: BaseGeometry, others: Sequence[BaseGeometry], tolerance_m: float) -> float:
+        """What lies outside the others; zero if that is no more than positional error."""
+        left_ha, clear_ha = Surroundings(ground, tolerance_m).outside_ha(others)
+        return left_ha if left_ha >= self._least_ha and clear_ha > self._least_ha / 2 else 0
 
 
 def _may_authorise(part: _Part) -> bool:
@@ -276,23 +285,20 @@ def _may_authorise(part: _Part) -> bool:
     zone = part.zone
     return (
         (zone.kind in TITLES or zone.land in _LIVED_ON)
-        and part.purpose in (Purpose.ALLOWED, Purpose.UNKNOWN, Purpose.UNLISTED)
-        and part.timing in (Timing.DURING, Timing.UNCERTAIN)
-        and zone.terms.phase in (Phase.GRANTED, Phase.WITHDRAWN)
+        and part.purpose in _NOT_FORBIDDEN
+        and part.timing in _PERHAPS_IN_FORCE
+        and zone.terms.phase in _ONCE_GRANTED
         and not zone.terms.register
     )
 
 
-def _surely_authorises(right: _Part) -> bool:
-    return (
-        right.zone.kind in TITLES
-        and right.timing is Timing.DURING
-        and right.zone.terms.phase is Phase.GRANTED
-    )
+def _surely_authorises(part: _Part) -> bool:
+    in_force = part.timing is Timing.DURING and part.zone.terms.phase is Phase.GRANTED
+    return in_force and part.zone.kind in TITLES and _may_authorise(part)
 
 
 def _answers_for(right: _Part, part: _Part) -> bool:
-    if right.zone is part.zone:
+    if right.zone is part.zone or not _may_authorise(right):
         return False
     if right.zone.kind not in TITLES:
         return part.zone.kind in TITLES
@@ -301,35 +307,28 @@ def _answers_for(right: _Part, part: _Part) -> bool:
     return right.zone.kind == ZoneKind.PERMIT or not needs_permit
 
 
-def _finding(rule: Rule, part: _Part, size_ha: float, activity: Activity, distance_m: float) -> Finding:
-    zone, detail = part.zone, rule.detail
+def _finding(
+    rule: Rule, part: _Part, size_ha: float, activity: Activity, distance_m: float | None
+) -> Finding:
+    zone = part.zone
     start, end = zone.terms.valid_from, zone.terms.valid_until
-    if "$" in detail:
-        detail = _filled_in(detail, zone.name, activity, start, end, round(distance_m))
     return Finding(
         rule=rule.id,
         level=rule.level,
-        detail=detail,
+        detail=rule.detail.format(
+            zone=zone.name,
+            activity=_IN_WORDS.get(activity, activity),
+            start=start or "not known",
+            end=end or "not known",
+            distance_m=round(distance_m or 0),
+        ),
         place=part.place,
         zone_id=zone.id,
         zone_name=zone.name,
         zone_kind=zone.kind,
-        overlap_ha=round(size_ha, 2),
+        overlap_ha=round(size_ha, 2) if distance_m is None else 0,
         valid_from=start,
         valid_until=end,
         layer=zone.layer,
         layer_version=zone.layer_version,
-    )
-
-
-@lru_cache(maxsize=16_384)
-def _filled_in(
-    detail: str, zone: str, activity: Activity, start: object, end: object, distance_m: int
-) -> str:
-    return Template(detail).substitute(
-        zone=zone,
-        activity=_IN_WORDS.get(activity, activity),
-        start=start or "not known",
-        end=end or "not known",
-        distance_m=distance_m,
     )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from alerts.vocabulary import Activity
@@ -60,11 +61,11 @@ class Terms:
     register: bool = False
     """It is no title, but the ground for which its layer lists every one."""
 
-    @property
+    @cached_property
     def valid_from(self) -> date | None:
         return self.start.earliest if self.start and self.start != ANY_DAY else None
 
-    @property
+    @cached_property
     def valid_until(self) -> date | None:
         return self.end.latest if self.end and self.end != ANY_DAY else None
 

@@ -1,67 +1,65 @@
 import json
 from dataclasses import replace
-from datetime import date
 
 import pytest
-import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alerts.contract import AlertEvent, EventType
+from alerts.attribution import Grounds
+from alerts.contract import AlertEvent, Closure, EventType
 from alerts.delivery import AlertLog, follow_log
-from alerts.incident import Incident
 from alerts.revisions import next_revision
-from alerts.rules import findings_for
-from alerts.tenure import Tenure, Zone, ZoneKind
-from alerts.vocabulary import Driver, Status
+from alerts.vocabulary import Activity, Driver, Status
+from tests.support.plots import assess, loss, plot, zone
 from tests.support.running import NOW
 
-INCIDENT = Incident(
-    id="a",
-    status=Status.CONFIRMED,
-    outline=shapely.box(0, 0, 0.001, 0.001),
-    area_ha=1.23,
-    first_seen=date(2024, 1, 1),
-    confirmed_on=date(2024, 1, 6),
-    driver=Driver.UNKNOWN,
-    driver_confidence=0,
-    historic=False,
-    scenes=("one", "two"),
-    models=("loss-1",),
-)
+INCIDENT = loss()
 
 
-def zone(west=-1, east=1, kind=ZoneKind.PROTECTED):
-    return Zone(f"{west}", kind, "Reserve", shapely.box(west, -1, east, 1), "parks.gpkg", "v1")
-
-
-def events_of(*incidents):
+def events_of(*incidents, zones=None):
     events = []
-    for incident in incidents:
-        if event := next_revision(
-            incident, findings_for(incident, Tenure([zone()])), events[-1] if events else None, NOW
-        ):
+    for incident, own in zip(incidents, zones or [zone()] * len(incidents), strict=True):
+        if event := next_revision(incident, assess(incident, own), events[-1] if events else None, NOW):
             events.append(event)
     return events
 
 
-def test_loss_of_unknown_cause_alerts_as_suspected():
-    (event,) = events_of(INCIDENT)
-    assert event.data.summary.startswith("Suspected forest loss: 1.23 ha in the protected zone Reserve")
-
-
 @pytest.mark.parametrize(
-    ("zones", "overlaps_ha"),
+    ("changes", "words"),
     [
-        ([zone(0.0005)], [0.62]),
-        ([zone(0.00095)], []),
-        ([zone(0.00095), zone(-1, 0.00005)], [0.06, 0.06]),
-        ([zone(kind=ZoneKind.CONCESSION)], []),
+        ({}, "forest loss"),
+        ({"driver": Driver.MECHANICAL_CLEARING, "activity": Activity.CLEARING}, "clearing"),
+        ({"driver": Driver.ROAD, "activity": Activity.INFRASTRUCTURE}, "road building"),
+        ({"driver": "oil_palm", "activity": Activity.PLANTATION}, "oil palm"),
+        ({"driver": Driver.MINING, "activity": Activity.CLEARING}, "clearing (possibly mining)"),
+        (
+            {"driver": "pasture", "activity": Activity.CLEARING, "driver_grounds": Grounds(checked=True)},
+            "pasture",
+        ),
     ],
-    ids=["half", "within positional error", "two slivers that add up", "a concession"],
 )
-def test_findings_rest_on_true_overlap(zones, overlaps_ha):
-    assert [finding.overlap_ha for finding in findings_for(INCIDENT, Tenure(zones))] == overlaps_ha
+def test_a_summary_names_the_driver_as_suspected(changes, words):
+    (event,) = events_of(loss(**changes))
+    assert event.data.summary.startswith(f"Suspected {words}: 2.00 ha in the protected zone Reserve")
+
+
+def test_a_change_of_activity_raises_and_retracts_in_a_permit():
+    permit = zone("permit", name="Sale 7", allows=(Activity.LOGGING,))
+    history = [loss(activity=Activity(each)) for each in ("clearing", "mining", "plantation", "logging")]
+    raised, updated, retracted = events_of(*history, zones=[permit] * 4)
+    assert (raised.data.activity, updated.data.activity) == (Activity.MINING, Activity.PLANTATION)
+    assert (retracted.data.closure, retracted.data.severity) == (Closure.RULE_CLEARED, updated.data.severity)
+    assert "within Sale 7" in retracted.data.summary
+
+
+def test_redrawing_a_far_edge_of_the_zone_is_no_news():
+    assert len(events_of(INCIDENT, INCIDENT, zones=[zone(), zone(east_m=4_000)])) == 1
+
+
+def test_a_large_clearing_that_advances_into_a_zone_is_news():
+    history = [loss(plot(-9_000, east_m)) for east_m in (100, 105, 130)]
+    events = events_of(*history, zones=[zone(west_m=0)] * 3)
+    assert [event.data.findings[0].overlap_ha for event in events] == [1, 1.3]
 
 
 def test_small_growth_is_told_once_it_adds_up():

@@ -1,0 +1,174 @@
+"""Names, dates, phases and categories, as agencies write them."""
+
+import json
+from datetime import date
+
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+from shapely.geometry import mapping
+
+from alerts.errors import LayerError
+from alerts.layer_config import TenureConfig
+from alerts.layer_dates import days_of
+from alerts.layer_text import text_of
+from alerts.terms import ANY_DAY, Days
+from alerts.zoning import read_layer
+from tests.support.plots import on
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(kind, *rows, **settings):
+        features = [
+            {"type": "Feature", "properties": row, "geometry": mapping(shapely.box(n, 0, n + 1, 1))}
+            for n, row in enumerate(rows)
+        ]
+        (tmp_path / "a.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+        return read_layer(TenureConfig(kind=kind, file=tmp_path / "a.geojson", **settings))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "end", "phase", "words"),
+    [
+        ("permit_no", "IssueDate", "expiry_date", "status", ("Active", "Pending", "Revoked")),
+        ("Name", "valid_from", "valid_to", "stage", ("Granted", "Not approved", "Expired")),
+        ("num_aut", "DT_EMISSAO", "DATA_VALID", "SITUAÇÃO", ("Válida", "Em análise", "Cancelada")),
+        ("nome", "inicio_validade", "fim_validade", "fase", ("Autorizada", "Requerimento", "Não ativa")),
+        ("nom_titre", "date_debut", "date_fin", "état", ("En vigueur", "Demande", "Annulé")),
+        ("NOMBRE", "FEC_OTORG", "FECHA_VENC", "ESTADO", ("Vigente", "En trámite", "Caducado")),
+        ("NAMOBJ", "TGL_SK", "TGL_AKHIR", "STATUS", ("Aktif", "Permohonan", "Tidak aktif")),
+    ],
+)
+def test_permits_in_five_languages(read, name, start, end, phase, words):
+    decoys = {
+        "created_date": "2030-01-01",
+        "nome_municipio": "X",
+        "validation": "2001-01-01",
+        "endereco": "1999",
+    }
+    dates = {start: "15/03/2021", end: "01/02/2024"}
+    layer = read(
+        "permit", *({**decoys, name: "007", phase: w, **({} if n else dates)} for n, w in enumerate(words))
+    )
+    first = layer.zones[0]
+    assert (first.name, first.terms.start, first.terms.end) == ("007", on("2021-03-15"), on("2024-02-01"))
+    assert [zone.terms.phase for zone in layer.zones] == ["granted", "application", "withdrawn"]
+    assert f"took start from {start}, end from {end}, phase from {phase}" in layer.notices[-1]
+
+
+@pytest.mark.parametrize(
+    ("field", "strict", "sustainable"),
+    [
+        ("IUCN_CAT", "Ia", "VI"),
+        ("GRUPO4", "PI", "US"),
+        ("categoria", "Parque Nacional", "Reserva Comunal"),
+        ("desc_type", "Réserve de faune", "Paysage protégé"),
+        ("FUNGSI", "Cagar Alam", "Hutan Produksi"),
+        ("name", "Serra do Divisor", "Resex Chico Mendes"),
+    ],
+)
+def test_categories(read, field, strict, sustainable):
+    layer = read("protected", {field: strict}, {field: sustainable})
+    assert [zone.land for zone in layer.zones] == ["strict", "sustainable"]
+    assert f"category from {field}" in layer.notices[-1]
+
+
+def test_a_park_is_not_lifted_by_dates_that_are_about_something_else(read):
+    row = {
+        "created_date": "2030-01-01",
+        "CreationDate": "2030-01-01",
+        "plan_end": "2001-01-01",
+        "valid_to": "20x4",
+    }
+    (zone,) = read("protected", row).zones
+    assert (zone.terms.start, zone.terms.end) == (None, None)
+
+
+def test_what_is_configured_is_not_guessed(read):
+    rows = [
+        {"name": "x", "lot": n, "end": "2020", "t": "2031-01-01", "k": k, "u": "B"}
+        for n, k in enumerate("AP")
+    ]
+    fields = {"name_field": "LOT", "end_field": "t", "phase_field": "k", "allows_field": "u"}
+    layer = read("permit", *rows, **fields, meanings={"a": "granted", "P": "application", "B": "mining"})
+    assert [(z.name, z.terms.end, z.terms.phase, z.terms.allows) for z in layer.zones] == [
+        ("0", on("2031-01-01"), "granted", ("mining",)),
+        ("1", on("2031-01-01"), "application", ("mining",)),
+    ]
+    assert layer.notices == []
+    assert read("permit", *rows, end_field="").zones[0].terms.end is None
+    with pytest.raises(LayerError, match="`name_field`: there is no field lots; did you mean lot"):
+        read("permit", *rows, name_field="lots")
+
+
+def test_filters_ignore_case_accents_and_how_a_number_is_stored(read):
+    rows = [{"name": "a", "type": "Forêt", "n": 1.0}, {"name": "b", "type": "National Park", "n": 2.5}]
+    assert "leave those out with `where_not`" in read("concession", *rows).notices[1]
+    for settings in (
+        {"where": {"TYPE": "foret"}},
+        {"where": {"n": [1]}},
+        {"where_not": {"type": "national park"}},
+    ):
+        assert [zone.name for zone in read("concession", *rows, **settings).zones] == ["a"]
+    with pytest.raises(LayerError, match='no type is "Forest"; it has "Forêt"'):
+        read("concession", *rows, where={"type": "Forest"})
+
+
+def test_an_ambiguous_date_stands_for_both_readings_until_the_order_is_given(read):
+    layer = read("permit", {"end_date": "01/02/2024"})
+    assert layer.zones[0].terms.end == Days(date(2024, 1, 2), date(2024, 2, 1))
+    assert '"01/02/2024" is ambiguous' in layer.notices[0]
+    assert read("permit", {"end_date": "01/02/2024"}, date_order="month-first").zones[0].terms.end == on(
+        "2024-01-02"
+    )
+
+
+def test_doubtful_dates_expire_no_permit(read):
+    ends = ("2030-01-01", "01/02/24", "", "1899-12-30", "2019-01-01", "31/02/2024")
+    layer = read("permit", *({"start_date": "2020-01-01", "end_date": end} for end in ends))
+    assert [zone.terms.end for zone in layer.zones] == [on("2030-01-01"), *[ANY_DAY] * 5]
+    assert [notice.split(": ")[1] for notice in layer.notices[:3]] == ["2 zones", "1 zone", "2 zones"]
+
+
+def test_an_extension_outlasts_the_first_end(read):
+    (zone,) = read("permit", {"date_fin": "2020-01-01", "fin_prorog": "2022-01-01", "statut": "expiré"}).zones
+    assert (zone.terms.end, zone.terms.phase) == (on("2022-01-01"), "granted")
+
+
+def test_a_commitment_holds_from_the_day_after_its_cutoff(read):
+    layer = read("commitment", {"cutoff": "2008-07-22"}, {})
+    assert [zone.terms.start for zone in layer.zones] == [on("2008-07-23"), on("2021-01-01")]
+    assert "set `cutoff` to confirm" in layer.notices[0]
+    assert read("commitment", {}, cutoff=date(2015, 12, 31)).zones[0].terms.start == on("2016-01-01")
+
+
+@given(st.dates(date(1975, 1, 1), date(2100, 1, 1)))
+def test_every_spelling_of_a_day(day):
+    epoch_ms = (day - date(1970, 1, 1)).days * 86_400_000
+    styles = (
+        "%Y-%m-%d",
+        "%Y-%m-%dT00:00:00.000Z",
+        "%Y/%m/%d",
+        "%Y%m%d",
+        "%d/%m/%Y",
+        "%d.%m.%Y 14:30",
+        "%d %b %Y",
+    )
+    for cell in (epoch_ms, float(epoch_ms), f" {epoch_ms} ", *map(day.strftime, styles), f"{day:%B %d, %Y}"):
+        assert days_of(text_of(cell), "day-first") == Days(day, day)
+    assert days_of(str(day.year), None) == Days(date(day.year, 1, 1), date(day.year, 12, 31))
+
+
+@pytest.mark.parametrize("text", ["1er août 2020", "1 de agosto de 2020", "1 Agustus 2020"])
+def test_months_in_words(text):
+    assert days_of(text, None) == on("2020-08-01")
+
+
+@given(st.text() | st.integers().map(str) | st.from_regex(r"[0-9/.-]{4,12}", fullmatch=True))
+def test_no_cell_is_an_error(text):
+    days = days_of(text_of(text), None)
+    assert days is None or days.earliest <= days.latest

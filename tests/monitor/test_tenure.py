@@ -1,0 +1,240 @@
+"""Tenure in a running monitor: dates of loss, reloading, and files that go bad."""
+
+import json
+import shutil
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+import pytest
+from shapely.geometry import mapping
+from typer.testing import CliRunner
+
+from alerts.errors import LayerError
+from alerts.rulebook import SHIPPED_RULES
+from alerts.terms import Days
+from models.evidence import LOST, UNSEEN
+from monitor import alerting, daemon, doctor, standing
+from monitor.assembly import open_configured
+from monitor.cli import app
+from monitor.config import load_config
+from monitor.messages import DetectionsReported, seal
+from monitor.roles import Role
+from monitor.status import read_status
+from tests.support.ground import EVERYWHERE, PLOT, Ground, day
+from tests.support.playground import playground
+from tests.support.plots import zone
+from tests.support.running import NOW
+
+GROUND = Ground()
+WIDER = np.s_[20:40, 20:40]
+SHOWS = {
+    "S": [],
+    "L": [(GROUND.outline(PLOT), LOST)],
+    "W": [(GROUND.outline(WIDER), LOST)],
+    ".": [(GROUND.outline(EVERYWHERE).buffer(0.01), UNSEEN)],
+}
+STRIPS = [np.s_[:, left : left + 12] for left in range(0, 60, 12)]
+
+
+@pytest.mark.parametrize(
+    ("passes", "found"),
+    [
+        ("SLL.....", {"loss_within_permit": 2}),
+        ("SSS.LL..", {"permit_dates_uncertain": 2}),
+        ("SSSSSLL.", {"loss_after_permit": 2}),
+        ("SLLLLWW.", {"loss_after_permit": 2, "loss_within_permit": 2}),
+        ("SLL..WW.", {"permit_dates_uncertain": 2, "loss_within_permit": 2}),
+    ],
+)
+def test_loss_is_dated_by_the_last_pass_that_showed_it_standing(tmp_path, passes, found):
+    """The permit ends between the fourth pass and the fifth."""
+    end = day(3) + timedelta(5)
+    permit = replace(zone("permit", end=Days(end, end)), outline=GROUND.outline())
+    story = {index: SHOWS[letter] for index, letter in enumerate(passes)}
+    with playground(tmp_path, GROUND.outline(), story, [permit]) as run:
+        for index in story:
+            run.add_pass(index)
+        run.finish()
+        (incident,) = run.incidents
+        with run.monitor.store.reading() as tx:
+            findings = tx.alerting.findings([incident.id])[incident.id]
+        assert [(finding.rule, finding.overlap_ha) for finding in findings] == list(found.items())
+        assert [event.data.level for event in run.events] == ["violation"] * ("loss_after_permit" in found)
+
+
+def write_layer(path, *zones):
+    """Each zone is where it lies and its fields."""
+    features = [
+        {"type": "Feature", "properties": p, "geometry": mapping(GROUND.outline(w))} for w, p in zones
+    ]
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+
+
+class Site:
+    """A config with one layer, and five losses that a feed reports, one in each strip."""
+
+    def __init__(self, folder, stack):
+        self.folder, self._stack, self.layer = folder, stack, folder / "zones.geojson"
+        self.parks = [(strip, {"name": f"Park {n}", "grupo": "PI"}) for n, strip in enumerate(STRIPS)]
+        write_layer(self.layer, *self.parks)
+        self.config = self.configure()
+
+    def configure(self, kind="protected", top="", more="", folder=None):
+        (self.folder / "drop").mkdir(exist_ok=True)
+        path = (folder or self.folder) / "canopyd.toml"
+        path.write_text(f"""
+            {top}
+            data_dir = '{self.folder / "data"}'
+            imagery = []
+            feeds = [{{ kind = "folder", folder = '{self.folder / "drop"}' }}]
+            areas = [{{ name = "forest", bbox = {GROUND.bbox}, watch_from = 2024-01-01 }}]
+            [[tenure]]
+            kind = "{kind}"
+            file = "zones.geojson"
+            {more}
+        """)
+        return path
+
+    def open(self, roles=(Role.TRACK, Role.JUDGE), config=None):
+        opened = open_configured(load_config(config or self.config), set(roles), lambda: NOW)
+        return self._stack.enter_context(opened)
+
+    def start(self):
+        self._stack.close()
+        self.monitor = self.open()
+        plots = [np.s_[20:30, strip.start + 3 : strip.stop - 3] for _, strip in STRIPS]
+        seen = [d for p in plots for d in GROUND.detections(p, feed="radar", day=day(20), confidence="high")]
+        self.monitor.worker.bus.publish([seal(DetectionsReported(detections=seen))])
+        daemon.drain(self.monitor.worker, lambda *_: None)
+
+    def reload(self, monitor=None):
+        """Twice, since a file is read only once it has stopped changing."""
+        for job in 2 * [job for job in (monitor or self.monitor).jobs if job.name == "reload tenure"]:
+            job.run()
+
+    def read(self, ask):
+        with self.monitor.store.reading() as tx:
+            return ask(tx)
+
+    @property
+    def told(self):
+        events = self.read(lambda tx: list(tx.alerting.alerts_since(NOW)))
+        return sorted(event.type.removeprefix("canopyd.alert.") for event in events)
+
+    @property
+    def notices(self):
+        return "\n".join(standing.notices_for(self.monitor))
+
+
+@pytest.fixture
+def site(tmp_path):
+    with ExitStack() as stack:
+        yield Site(tmp_path, stack)
+
+
+def test_a_late_permit_retracts_the_alert_that_it_answers(site, monkeypatch):
+    monkeypatch.setattr(alerting, "_INCIDENTS_AT_ONCE", 2)
+    permits = [(STRIPS[0], {"name": "A", "end_date": "2030-01-01"})]
+    write_layer(site.layer, *permits)
+    site.configure("permit", more="complete = true")
+    site.start()
+    page = site.open([Role.POLL])
+    assert (site.told, len(page.policy.tenure.zones)) == (["raised"] * 4, 1)
+    patches = site.read(lambda tx: set(tx.patches.of_incidents([i.id for i in tx.incidents.all()])))
+
+    write_layer(site.layer, *permits, (np.s_[:, 12:48], {"name": "B", "end_date": "2030-01-01"}))
+    site.reload()
+    assert (site.told, len(page.policy.tenure.zones)) == (["raised"] * 4 + ["retracted"] * 3, 2)
+    assert site.read(lambda tx: set(tx.patches.of_incidents([i.id for i in tx.incidents.all()]))) == patches
+    assert site.read(lambda tx: tx.outbox.count(sent=False)) == 3
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda site: site.layer.write_text(site.layer.read_text()[:700]), "cannot be read"),
+        (lambda site: site.layer.unlink(), "no such file"),
+        (lambda site: write_layer(site.layer), "holds no polygons"),
+        (lambda site: write_layer(site.layer, *site.parks[:2]), "shrunk from 5 zones to 2"),
+        (lambda site: write_layer(site.layer, *((np.s_[:9, c], p) for (_, c), p in site.parks)), " ha to "),
+        (lambda site: write_layer(site.layer, *((w, {}) for w, _ in site.parks)), "no longer has a field"),
+        (
+            lambda site: site.layer.write_text(site.layer.read_text().replace("[-62.", "[-52.")),
+            "fell from 5 to 0",
+        ),
+    ],
+)
+def test_a_spoiled_layer_changes_no_alert_at_reload_or_restart(site, spoil, cause):
+    site.start()
+    spoil(site)
+    for again in (site.reload, site.start):
+        again()
+        assert (site.told, len(site.monitor.policy.tenure.zones)) == (["raised"] * 5, 5)
+        assert cause in site.notices
+    assert cause in read_status(load_config(site.config), lambda: NOW).problems[0]
+    write_layer(site.layer, *site.parks)
+    site.reload()
+    assert (site.told, cause in site.notices) == (["raised"] * 5, False)
+
+
+def test_a_shrunken_layer_waits_for_a_persons_word(site, monkeypatch):
+    monkeypatch.setattr(doctor, "_model", lambda _: iter(()))
+    site.start()
+    write_layer(site.layer, *site.parks[:2])
+    (failed,) = (check for check in doctor.examine(site.config, lambda: NOW) if check.level == "failed")
+    assert "run `canopyd tenure accept`" in failed.detail
+    assert CliRunner().invoke(app, ["tenure", "accept", "-c", str(site.config)]).exit_code == 0
+    assert "not been judged" in site.notices
+    site.reload()
+    assert (site.told.count("retracted"), "accept" in site.notices) == (3, False)
+
+
+def test_a_bad_layer_with_no_earlier_edition_stops_the_start(site):
+    site.layer.write_text("{")
+    with pytest.raises(LayerError, match="cannot be read"):
+        site.start()
+
+
+def test_two_judges_with_different_copies_do_not_undo_each_other(site, tmp_path, monkeypatch):
+    monkeypatch.setattr("monitor.assembly.playing_alone", lambda *_: ExitStack())
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    shutil.copy(site.layer, elsewhere)
+    config = site.configure(folder=elsewhere)
+    site.start()
+    other = site.open(config=config)
+    write_layer(site.layer, *site.parks[:4])
+    for monitor in (site.monitor, other, site.monitor, other):
+        site.reload(monitor)
+    restarted = site.open(config=config)
+    assert site.told == ["raised"] * 5 + ["retracted"]
+    assert [len(each.policy.tenure.zones) for each in (site.monitor, other, restarted)] == [4, 4, 4]
+
+
+def test_rules_are_reloaded_and_a_broken_edit_is_held(site):
+    (rules := site.folder / "rules.toml").write_text(text := SHIPPED_RULES.read_text())
+    site.configure(top='rules = "rules.toml"')
+    site.start()
+    rules.write_text(text[: text.index("# Strict protection")])
+    for again in (site.reload, site.start):
+        again()
+        assert (site.told, "may be cut short" in site.notices) == (["raised"] * 5, True)
+    rules.write_text(text.replace("min_overlap_ha = 0.1", "min_overlap_ha = 1"))
+    site.reload()
+    assert (site.told.count("retracted"), "cut short" in site.notices) == (5, False)
+
+
+def test_check_previews_a_layer_alone_and_as_configured(site, monkeypatch):
+    def check(*arguments):
+        return CliRunner().invoke(app, ["tenure", "check", str(site.layer), *arguments])
+
+    monkeypatch.chdir(site.folder / "drop")
+    found = json.loads(check("--json").stdout)
+    assert (found["zones"], round(found["area_ha"]), found["problems"]) == (5, 38, [])
+    assert found["bounds"] == pytest.approx(GROUND.outline(np.s_[:, :60]).bounds, abs=1e-5)
+    site.configure(more='where = { name = "Park 1" }')
+    assert "1 strict (guessed from grupo)" in check("-c", str(site.config)).stdout
+    site.layer.write_text("{")
+    refused = check("--json")
+    assert (refused.exit_code, "cannot be read" in json.loads(refused.stdout)["problems"][0]) == (1, True)
