@@ -1,6 +1,8 @@
 """Polygons in longitude and latitude: true areas, repair, and the antimeridian."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import shapely
@@ -8,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from pyproj import Geod
 from shapely import MultiPolygon, Polygon
 from shapely.affinity import translate
+from shapely.errors import GEOSException
 from shapely.geometry.base import BaseGeometry
 
 _WGS84 = Geod(ellps="WGS84")
@@ -33,13 +36,16 @@ def area_ha(geometry: BaseGeometry) -> float:
 
 def areas_ha(geometries: ArrayLike) -> NDArray[np.float64]:
     """True areas on the ellipsoid."""
-    dense = np.array(geometries, object)
-    # Adding points costs more than all the rest, and a short outline has no long edge.
-    long = shapely.length(dense) > 2 * _EDGE_DEG
-    dense[long] = shapely.segmentize(dense[long], _EDGE_DEG)
-    flat = shapely.transform(dense, _equal_area, interleaved=False)
-    areas: NDArray[np.float64] = shapely.area(flat) / 10_000
-    return areas
+    given = np.array(geometries, object)
+    _, south, _, north = shapely.bounds(given).T
+    # Over so little latitude, the scale at the centroid holds for the whole to a millionth.
+    low, tall = north - south <= _EDGE_DEG, north - south > _EDGE_DEG
+    areas_m2: NDArray[np.float64] = shapely.area(given)
+    areas_m2[low] *= np.multiply(*metres_per_degree(shapely.get_y(shapely.centroid(given[low]))))
+    if tall.any():
+        dense = shapely.segmentize(given[tall], _EDGE_DEG)
+        areas_m2[tall] = shapely.area(shapely.transform(dense, _equal_area, interleaved=False))
+    return areas_m2 / 10_000
 
 
 def _equal_area(
@@ -68,14 +74,22 @@ def boxes_around(geometries: ArrayLike, margins_m: ArrayLike) -> NDArray[np.obje
     return boxes
 
 
+def clipped(geometry: BaseGeometry, window: Sequence[float]) -> BaseGeometry:
+    """The part within a box. Clipping is many times quicker than an intersection, but not always sound."""
+    with suppress(GEOSException):
+        if shapely.is_valid(piece := shapely.clip_by_rect(geometry, *window)):
+            return piece
+    return geometry.intersection(shapely.box(*window))
+
+
 class Surroundings:
     """Measures in metres within a margin of a small piece of ground, however large the zones are."""
 
     def __init__(self, ground: BaseGeometry, margin_m: float) -> None:
         west, south, east, north = ground.bounds
-        self._scale = np.array(metres_per_degree(np.array((south + north) / 2)))
+        self._scale = _scale_at(round((south + north) / 2, 2))
         self._margin_m = margin_m * _SCALE_SLACK
-        across, up = (2 * margin_m + 1) / self._scale
+        across, up = ((1.5 * margin_m + 1) / self._scale).tolist()
         self._window = west - across, south - up, east + across, north + up
         self._ground = self._in_metres(ground)
 
@@ -87,28 +101,35 @@ class Surroundings:
         """Whether any of the ground is more than the margin inside the zones, taken as one."""
         return bool(self._joined(zones).buffer(-self._margin_m, quad_segs=4).intersects(self._ground))
 
-    def outside_ha(self, zones: Sequence[BaseGeometry]) -> tuple[float, float]:
-        """How much of the ground is outside them all, and how much by more than the margin."""
+    def outside_ha(self, zones: Sequence[BaseGeometry], least_ha: float) -> float:
+        """How much of the ground is outside them all; zero if it is too little, or only hugs their edge."""
         joined = self._joined(zones)
         rest = self._ground - joined
-        return rest.area / 10_000, (rest - joined.buffer(self._margin_m, quad_segs=4)).area / 10_000
+        if (rest_ha := float(rest.area) / 10_000) < least_ha:
+            return 0
+        if rest_ha - self._widest_fringe_ha(joined) > least_ha / 2:
+            return rest_ha
+        clear = rest - joined.buffer(self._margin_m, quad_segs=4)
+        return rest_ha if clear.area / 10_000 > least_ha / 2 else 0
+
+    def _widest_fringe_ha(self, zone: BaseGeometry) -> float:
+        corners_m2 = shapely.get_num_geometries(zone) * np.pi * self._margin_m**2
+        return float(zone.length * self._margin_m + corners_m2) / 10_000
 
     def _joined(self, zones: Sequence[BaseGeometry]) -> BaseGeometry:
         return self._nearby(zones[0]) if len(zones) == 1 else shapely.union_all([*map(self._nearby, zones)])
 
     def _nearby(self, zone: BaseGeometry) -> BaseGeometry:
-        try:
-            piece = shapely.clip_by_rect(zone, *self._window)
-        except shapely.errors.GEOSException:
-            piece = None
-        # Clipping is many times quicker than an intersection, but not always sound.
-        if piece is None or not piece.is_valid:
-            piece = zone.intersection(shapely.box(*self._window))
-        return self._in_metres(piece)
+        return self._in_metres(clipped(zone, self._window))
 
     def _in_metres(self, geometry: BaseGeometry) -> BaseGeometry:
         scaled = shapely.transform(geometry, lambda points: (points - self._window[:2]) * self._scale)
         return scaled if scaled.is_valid else shapely.make_valid(scaled, method="structure")
+
+
+@cache
+def _scale_at(latitude: float) -> NDArray[np.float64]:
+    return np.array(metres_per_degree(np.array(latitude)))
 
 
 def circle(longitude: float, latitude: float, radius_m: float) -> BaseGeometry:

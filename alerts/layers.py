@@ -4,8 +4,10 @@ import codecs
 import html
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import geopandas as gpd
@@ -96,14 +98,14 @@ def _read(path: Path, file: Path, layer: str, encoding: str | None) -> gpd.GeoDa
         return gpd.read_parquet(file).reset_index(drop=True)
     # Left to itself, GDAL reads 01/02/24 as a day in 2001.
     options = {"DATE_AS_STRING": "YES"} if suffix in (".geojson", ".json") else {}
-    encoding = encoding or (_geoserver_encoding(file) if suffix == ".shp" else None)
+    read = partial(pyogrio.read_dataframe, file, layer=layer, on_invalid="fix", **options)
+    if suffix == ".shp" and not encoding:
+        return _read_shapefile(file, read)
     try:
-        table = pyogrio.read_dataframe(file, layer=layer, encoding=encoding, on_invalid="fix", **options)
+        table = read(encoding=encoding)
     except UnicodeError as error:
-        raise LayerError(
-            f"{path}: its text is not in {encoding or 'UTF-8, as it should be'}; "
-            'save it as UTF-8, or set `encoding`, such as "CP1252"'
-        ) from error
+        cure = "correct `encoding`" if encoding else "save it as UTF-8"
+        raise LayerError(f"{path}: its text is not in {encoding or 'UTF-8'}; {cure}") from error
     return _with_balloon_fields(table) if suffix == ".kml" else table
 
 
@@ -111,17 +113,19 @@ def _side_files(file: Path) -> dict[str, Path]:
     return {side.suffix.lower(): side for side in files_of(file)}
 
 
-def _geoserver_encoding(file: Path) -> str | None:
-    """GeoServer names the encoding in a .cst file, which GDAL does not read."""
+def _read_shapefile(file: Path, read: Callable[..., gpd.GeoDataFrame]) -> gpd.GeoDataFrame:
+    """What it declares is often missing or wrong, and text in another encoding is seldom valid UTF-8."""
+    with suppress(UnicodeError):
+        return read(encoding="UTF-8")
     sides = _side_files(file)
-    if ".cpg" in sides or ".cst" not in sides:
-        return None
-    name = sides[".cst"].read_text("ascii", errors="ignore").strip()
-    try:
-        codecs.lookup(name)
-    except (LookupError, ValueError):
-        return None
-    return name
+    # GeoServer names the encoding in a .cst file, which GDAL does not read.
+    if ".cst" in sides and ".cpg" not in sides:
+        with suppress(UnicodeError, LookupError):
+            codecs.lookup(name := sides[".cst"].read_text("ascii").strip())
+            return read(encoding=name)
+    with suppress(UnicodeError):
+        return read()
+    return read(encoding="ISO-8859-1")
 
 
 def _require_whole_shapefile(path: Path, file: Path) -> None:

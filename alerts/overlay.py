@@ -13,7 +13,7 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
-from alerts.geodesy import Surroundings, areas_ha, boxes_around
+from alerts.geodesy import Surroundings, areas_ha, boxes_around, clipped
 
 
 class Overlap(NamedTuple):
@@ -39,7 +39,7 @@ class ZoneIndex:
     def touching(self, outline: BaseGeometry) -> list[int]:
         return sorted(self._tree.query(outline, predicate="intersects").tolist())
 
-    def overlaps(self, outlines: Sequence[BaseGeometry]) -> dict[int, list[Overlap]]:
+    def overlaps(self, outlines: Sequence[BaseGeometry | None]) -> dict[int, list[Overlap]]:
         """By the number of each outline that has any, in order of zone."""
         found = defaultdict(list)
         owners, numbers = self._tree.query(given := np.array(outlines, object))
@@ -57,7 +57,8 @@ class ZoneIndex:
         edge &= hit
         whole[edge] = shapely.contains_properly(zones[edge], grounds[edge])
         cut = edge & ~whole
-        grounds[cut] = shapely.intersection(grounds[cut], zones[cut])
+        nearby = list(map(clipped, zones[cut], shapely.bounds(boxes[cut]).tolist()))
+        grounds[cut] = shapely.intersection(grounds[cut], np.array(nearby, object))
         sizes_ha = np.zeros(len(grounds))
         sizes_ha[hit] = areas_ha(grounds[hit])
         edge &= sizes_ha > 0
@@ -70,7 +71,7 @@ class ZoneIndex:
             found[owner].append(overlap)
         return found
 
-    def distances_m(self, outlines: Sequence[BaseGeometry]) -> dict[int, dict[int, float]]:
+    def distances_m(self, outlines: Sequence[BaseGeometry | None]) -> dict[int, dict[int, float]]:
         """By the number of the outline and then of the zone, the distances that are within reach."""
         found: dict[int, dict[int, float]] = defaultdict(dict)
         if not self._reaches_m.any():

@@ -66,7 +66,7 @@ def findings_for(
         [(i.new_outline or i.outline) if has_margin(i) and not has_ended(i) else None for i in incidents]
     )
     found: list[tuple[Finding, ...]] = [()] * len(incidents)
-    for number in sorted({*overlaps, *distances_m, *margins}):
+    for number in overlaps | distances_m | margins:
         case = _Case(incidents[number], outlines[number], tenure, timeline)
         found[number] = case.findings(overlaps.get(number, ()), margins.get(number), distances_m.get(number))
     return found
@@ -276,8 +276,7 @@ class _Case:
 
     def _left_ha(self, ground: BaseGeometry, others: Sequence[BaseGeometry], tolerance_m: float) -> float:
         """What lies outside the others; zero if that is no more than positional error."""
-        left_ha, clear_ha = Surroundings(ground, tolerance_m).outside_ha(others)
-        return left_ha if left_ha >= self._least_ha and clear_ha > self._least_ha / 2 else 0
+        return Surroundings(ground, tolerance_m).outside_ha(others, self._least_ha)
 
 
 def _may_authorise(part: _Part) -> bool:

@@ -223,7 +223,10 @@ def test_a_layer_far_from_the_watched_ground_says_why(tmp_path):
 def test_a_half_written_file_is_refused(tmp_path, name):
     table = gpd.GeoDataFrame({"name": list("abcdefgh") * 20}, geometry=[SQUARE.buffer(0.1)] * 160, crs=4326)
     path = tmp_path / (name if name[-3:] not in ("dbf", "shx") else "a.shp")
-    table.to_parquet(path) if name.endswith("parquet") else table.to_file(path)
+    if name.endswith("parquet"):
+        table.to_parquet(path)
+    else:
+        table.to_file(path, driver="KML" if name.endswith("kml") else None)
     whole = (tmp_path / name).read_bytes()
     for share in (0, 0.5, 0.9):
         (tmp_path / name).write_bytes(whole[: int(share * len(whole))])

@@ -74,8 +74,8 @@ def test_loss_in_a_timber_sale_that_is_marked_active_alerts_only_outside_its_dat
     for sale in expired:
         end = sale.terms.valid_until
         after[assess(clearing_in(sale.outline, end + timedelta(200)), *sales).findings[0].rule] += 1
-        during[assess(clearing_in(sale.outline, end - timedelta(10)), *sales).severity] += 1
-    assert (after, during) == ({}, {None: len(expired)})
+        during[assess(clearing_in(sale.outline, end), *sales).severity] += 1
+    assert (after, during) == ({"loss_after_permit": 29}, {None: len(expired)})
 
 
 def test_a_clear_cut_in_both_a_reserve_and_a_mining_title_alerts(data):
