@@ -48,7 +48,13 @@ def _phases(fields: Fields, ends: Sequence[Days | None]) -> list[Phase]:
     """Of several fields, the one that grants least has its way."""
     kind, phases = fields.config.kind, [Phase.GRANTED] * len(fields.rows)
     likely = fields.likely(glossary.PHASE) if kind in TITLES or kind == ZoneKind.PROTECTED else []
-    for name in fields.choose("phase", [f for f in likely if fields.words(f, glossary.PHASES)]):
+    chosen = fields.choose("phase", [name for name in likely if fields.words(name, glossary.PHASES)])
+    if likely and not chosen and kind in TITLES and fields.config.phase_field is None:
+        fields.tell(
+            f"{likely[0]} is {some(filter(None, fields.cells(likely[0])))}, which is not understood, so "
+            'every title counts as granted; set `meanings`, or `phase_field = ""`'
+        )
+    for name in chosen:
         words = fields.words(name, glossary.PHASES)
         if unknown := [cell for cell in fields.cells(name) if cell and cell not in words]:
             fields.tell(f"{name}: {some(unknown)} is not understood and counts as granted; see `meanings`")

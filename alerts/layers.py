@@ -28,6 +28,7 @@ from alerts.placing import in_wgs84
 _UNREADABLE = (DataSourceError, DataLayerError, GEOSException, ProjError, pa.ArrowException, ValueError)
 # ArcGIS writes a placemark's attributes as a table in its balloon.
 _BALLOON_ROW = re.compile(r"<t[dh][^<>]*>([^<>]+)</t[dh]>\s*<td[^<>]*>([^<>]*)</td>", re.IGNORECASE)
+_GEOJSON_GEOMETRY = re.compile(rb'"geometry"\s*:\s*\{')
 _SHX_HEADER_BYTES, _SHX_RECORD_BYTES = 100, 8
 
 
@@ -104,8 +105,11 @@ def _read(path: Path, file: Path, layer: str, encoding: str | None) -> gpd.GeoDa
     try:
         table = read(encoding=encoding)
     except UnicodeError as error:
-        cure = "correct `encoding`" if encoding else "save it as UTF-8"
+        cure = "correct `encoding`" if encoding else 'save it as UTF-8, or set `encoding`, such as "CP1252"'
         raise LayerError(f"{path}: its text is not in {encoding or 'UTF-8'}; {cure}") from error
+    if options and (lost := len(_GEOJSON_GEOMETRY.findall(file.read_bytes())) - len(table)) > 0:
+        # GDAL passes over these without a word.
+        raise LayerError(f'{path}: {lost} of its features lack "type": "Feature"; correct them')
     return _with_balloon_fields(table) if suffix == ".kml" else table
 
 

@@ -108,13 +108,14 @@ def _differs(new: Alert, old: Alert) -> bool:
     def gist(alert: Alert) -> object:
         rules = {(f.rule, f.level, f.zone_kind, f.zone_name) for f in alert.findings if f.level in ALERTING}
         evidence = alert.first_seen, alert.confirmed_on is None, alert.verdict
-        return alert.driver, alert.activity, alert.severity, alert.areas, evidence, rules
+        return alert.driver, alert.activity, alert.severity, evidence, rules
 
     def at_fault_ha(alert: Alert) -> float:
         return sum(f.overlap_ha for f in alert.findings if f.rule == alert.findings[0].rule)
 
     return (
         gist(new) != gist(old)
+        or not set(new.areas) <= set(old.areas)
         or _is_notable(new.area_ha, old.area_ha)
         or _is_notable(at_fault_ha(new), at_fault_ha(old))
     )

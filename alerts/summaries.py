@@ -20,8 +20,9 @@ _VAGUE = {Activity.UNKNOWN: "forest loss", Activity.CLEARING: "clearing"}
 def summary_of(incident: Incident, main: Finding) -> str:
     size_ha = incident.area_ha if main.place == Place.NEAR else main.overlap_ha
     size = f"{'within ' * has_margin(incident)}{size_ha:.2f} ha"
-    since = f"{'beside older loss ' if incident.new_outline else ''}first seen {incident.first_seen}"
-    return f"Suspected {_cause(incident)}: {size} {_where(main)}, {since}. {main.detail}{_caveat(incident)}"
+    since = f"It {'lies beside older loss, and ' if incident.new_outline else ''}was first seen"
+    said = f"Suspected {_cause(incident)}: {size} {_where(main)}. {main.detail}"
+    return f"{said} {since} {incident.first_seen}.{_caveat(incident)}"
 
 
 def _where(finding: Finding) -> str:

@@ -63,11 +63,11 @@ class Terms:
 
     @cached_property
     def valid_from(self) -> date | None:
-        return self.start.earliest if self.start and self.start != ANY_DAY else None
+        return self.start.earliest if self.start and self.start.earliest > date.min else None
 
     @cached_property
     def valid_until(self) -> date | None:
-        return self.end.latest if self.end and self.end != ANY_DAY else None
+        return self.end.latest if self.end and self.end.latest < date.max else None
 
     def timing(self, loss: Days) -> Timing:
         """Certain only if it holds for every day that each of the dates may stand for."""

@@ -48,13 +48,14 @@ def validity_of(fields: Fields) -> tuple[_Column, _Column]:
 
 
 def _chosen(fields: Fields, role: str, names: Names) -> list[str]:
-    """A field is guessed only if it holds something like a date. How like is told when it is read."""
-
-    def holds_dates(name: str) -> bool:
-        read = {cell: days for cell in fields.cells(name) if (days := days_of(cell, None))}
-        return any(days != ANY_DAY or sum(map(str.isdigit, cell)) > 3 for cell, days in read.items())
-
-    return fields.choose(role, [name for name in fields.likely(names) if holds_dates(name)])
+    """Likely fields that hold dates; failing that, those with what may be dates, so that this is told."""
+    read = {
+        name: {c: days for c in set(fields.cells(name)) if (days := days_of(c, None))}
+        for name in fields.likely(names)
+    }
+    clear = [name for name, own in read.items() if set(own.values()) - {ANY_DAY}]
+    unclear = [name for name, own in read.items() if any(sum(map(str.isdigit, cell)) > 3 for cell in own)]
+    return fields.choose(role, clear or unclear)
 
 
 def _read(

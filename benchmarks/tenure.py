@@ -23,7 +23,7 @@ from alerts.tenure import TITLES, Tenure, Zone, ZoneKind
 from alerts.terms import Days, Terms
 from alerts.vocabulary import Activity, Status
 
-WEST_DEG, SOUTH_DEG = -66.0, -12.0
+CORNER_DEG = np.array([-66.0, -12.0])
 DEG_PER_M = 1 / 111_000
 PIXEL_DEG = 10 * DEG_PER_M
 FIRST_DAY = date(2024, 1, 1)
@@ -46,7 +46,7 @@ def simulate_zones(count: int, radius_m: float, side_deg: float, rng: np.random.
     zones = []
     for number in range(count):
         scale, kind = rng.lognormal(0, 0.5), list(ZoneKind)[number % len(ZoneKind)]
-        middle = (WEST_DEG, SOUTH_DEG) + rng.uniform(0, side_deg, 2)
+        middle = CORNER_DEG + rng.uniform(0, side_deg, 2)
         outline = shapely.Polygon(middle + ragged_ring(int(600 * scale), rng) * scale * radius_m * DEG_PER_M)
         start = FIRST_DAY - timedelta(int(rng.integers(0, 1_500)))
         end = start + timedelta(3 * 365)
@@ -64,7 +64,7 @@ def simulate_incidents(count: int, side_deg: float, rng: np.random.Generator) ->
         x, y = (each[shapely.contains_xy(blob, x, y)] for each in (x, y))
         shapes.append(shapely.coverage_union_all(shapely.box(x, y, x + 1, y + 1)).simplify(0))
     incidents = []
-    for number, corner in enumerate((WEST_DEG, SOUTH_DEG) + rng.uniform(0, side_deg, (count, 2))):
+    for number, corner in enumerate(CORNER_DEG + rng.uniform(0, side_deg, (count, 2))):
         shape, day = shapes[number % len(shapes)], FIRST_DAY + timedelta(number % 365)
         outline = shapely.transform(shape, lambda points, corner=corner: corner + points * PIXEL_DEG)
         activity = ACTIVITIES[rng.integers(len(ACTIVITIES))]

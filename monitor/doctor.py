@@ -157,7 +157,8 @@ def _tenure(layer: TenureConfig, files: TenureFiles, in_force: dict[str, Edition
     if doubt := old and old.settings == new.settings and doubt_about(new, old):
         yield "failed", f"{layer.label} is held back: {doubt}"
     else:
-        yield "ok", f"{layer.label}: {new.zones:,} {layer.kind} {'zone' if new.zones == 1 else 'zones'}"
+        zones = f"{new.zones:,} {layer.kind} {'zone' if new.zones == 1 else 'zones'}"
+        yield "ok", f"{layer.label}: {zones}, version {new.version}"
     yield from (("warning", notice) for notice in new.notices)
 
 

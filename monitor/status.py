@@ -142,9 +142,6 @@ def in_lines(status: Status) -> Iterator[str]:
             said += "; overdue, so check that canopyd is running" * (source.overdue and not source.problems)
             yield f"  {source.source}: {said}."
             yield from (f"    {problem}." for problem in source.problems)
-    for layer in status.tenure:
-        zones = f"{layer.zones:,} {'zone' if layer.zones == 1 else 'zones'}"
-        yield f"{layer.layer}: {zones}, in force as {layer.version} since {layer.in_force_since.date()}."
     counts = ", ".join(f"{count:,} {name}" for name, count in status.incidents.items())
     yield f"Incidents: {counts}. Standing alerts: {status.standing_alerts:,}."
     if waiting := ", ".join(f"{count:,} {topic}" for topic, count in status.backlog.items() if count):

@@ -27,7 +27,7 @@ log = structlog.get_logger()
 
 _SETTINGS_MARKER = "tenure_settings"
 _MAX_ZONES_LOST = 0.2
-_MAX_AREA_LOST = 0.5
+_MAX_AREA_LOST = 0.6
 _ACCEPT = "If that is right, run `canopyd tenure accept`; if not, restore the file"
 
 _Stamp = tuple[tuple[str, int, int, int], ...]
@@ -98,6 +98,7 @@ class TenureFiles:
             area_ha=float(areas_ha(outlines).sum()),
             watched_zones=len(set(watched)),
             watched=self._watched,
+            dates=sum(bool(z.terms.valid_from) + bool(z.terms.valid_until) for z in found.zones),
             roles=sorted(found.account.fields),
             notices=found.notices,
         )
@@ -123,7 +124,7 @@ class TenureFiles:
                 tx.markers.change(_SETTINGS_MARKER, self._settings)
                 records.keep_only([layer.label for layer in self.layers])
             elif tx.markers.get(_SETTINGS_MARKER) != self._settings:
-                # A judge with a newer config has started since.
+                log.warning("tenure_not_reloaded", cause="a newer config is in force; restart on that")
                 self._offered |= stamps
                 return False
             for layer, new in read:
@@ -172,10 +173,12 @@ def doubt_about(new: Edition, old: Edition) -> str | None:
         return f"it has shrunk from {old.zones:,} zones to {new.zones:,}. {_ACCEPT}"
     if new.watched == old.watched and has_shrunk(new.watched_zones, old.watched_zones):
         return f"its watched zones fell from {old.watched_zones:,} to {new.watched_zones:,}. {_ACCEPT}"
-    if new.area_ha < (1 - _MAX_AREA_LOST) * old.area_ha * 0.99:
+    if new.area_ha < (1 - _MAX_AREA_LOST) * old.area_ha:
         return f"it has shrunk from {old.area_ha:,.0f} ha to {new.area_ha:,.0f} ha. {_ACCEPT}"
     if lost := [role for role in old.roles if role not in new.roles]:
         return f"it no longer has a field for the {' or the '.join(lost)}. {_ACCEPT}"
+    if has_shrunk(new.dates, old.dates):
+        return f"it gives {new.dates:,} clear dates, where it gave {old.dates:,}. {_ACCEPT}"
     return None
 
 

@@ -11,7 +11,10 @@ from monitor.clock import system_clock
 from monitor.errors import ConfigError
 
 if TYPE_CHECKING:
+    from shapely.geometry.base import BaseGeometry
+
     from alerts.layer_check import LayerCheck
+    from monitor.config import Config
 
 app = typer.Typer(no_args_is_help=True, help="Tenure layers and their rules.")
 
@@ -20,6 +23,9 @@ app = typer.Typer(no_args_is_help=True, help="Tenure layers and their rules.")
 def check(
     file: Annotated[Path, typer.Argument(help="A vector file, or a zip of one.")],
     kind: Annotated[str | None, typer.Option(help="Read it as this kind of zone, such as permit.")] = None,
+    area: Annotated[
+        str | None, typer.Option(help="Check that it lies here: a vector file, or WEST,SOUTH,EAST,NORTH.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     config: ConfigOption = DEFAULT_CONFIG,
 ) -> None:
@@ -27,7 +33,7 @@ def check(
     from alerts.layer_check import LayerCheck, in_lines
 
     try:
-        found = _checked(file, kind, config)
+        found = _checked(file, kind, area, config)
     except LayerError as error:
         if as_json:
             print(LayerCheck(problems=[str(error)]).model_dump_json())
@@ -74,18 +80,16 @@ def accept(config: ConfigOption = DEFAULT_CONFIG) -> None:
         print("These layers are in force already.")
 
 
-def _checked(file: Path, kind: str | None, config: Path) -> "LayerCheck":
+def _checked(file: Path, kind: str | None, area: str | None, config: Path) -> "LayerCheck":
     from alerts.layer_check import check_of, likely_kind
     from alerts.layer_config import TenureConfig
     from alerts.tenure import ZoneKind
     from alerts.zoning import layer_of, tables_of
     from monitor.config import load_config
-    from monitor.inputs import read_outline
 
     if kind and (kind := kind.lower()) not in list(ZoneKind):
         raise ConfigError(f"--kind {kind}: write one of {', '.join(ZoneKind)}")
     settings = load_config(config) if config.exists() or config != DEFAULT_CONFIG else None
-    areas = {area.name: read_outline(area) for area in settings.areas} if settings else None
     entries = [
         entry
         for entry in (settings.tenure if settings else ())
@@ -95,4 +99,19 @@ def _checked(file: Path, kind: str | None, config: Path) -> "LayerCheck":
     tables = tables_of(entry)
     if not (entries or kind):
         entry = entry.model_copy(update={"kind": likely_kind(tables, entry)})
-    return check_of(layer_of(tables, entry, areas), system_clock().date())
+    return check_of(layer_of(tables, entry, _outlines(area, settings)), system_clock().date())
+
+
+def _outlines(area: str | None, settings: "Config | None") -> "dict[str, BaseGeometry]":
+    from monitor.config import AreaConfig
+    from monitor.first_config import box_in
+    from monitor.inputs import read_outline
+
+    if area is None:
+        return {each.name: read_outline(each) for each in (settings.areas if settings else ())}
+    box = box_in(area)
+    try:
+        given = AreaConfig.model_validate({"name": "area", **({"bbox": box} if box else {"file": area})})
+    except ValueError as error:
+        raise ConfigError(f"--area {area}: write west, south, east, north, in degrees") from error
+    return {given.name: read_outline(given)}

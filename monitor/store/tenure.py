@@ -34,6 +34,8 @@ class Edition:
     watched_zones: int
     watched: str
     """A digest of the ground that `watched_zones` touch."""
+    dates: int
+    """The starts and ends that are known."""
     roles: list[str]
     """What its fields give: start, end, phase and so on."""
     notices: list[str] = field(default_factory=list)

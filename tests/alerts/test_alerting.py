@@ -49,7 +49,7 @@ def test_a_change_of_activity_raises_and_retracts_in_a_permit():
     raised, updated, retracted = events_of(*history, zones=[permit] * 4)
     assert (raised.data.activity, updated.data.activity) == (Activity.MINING, Activity.PLANTATION)
     assert (retracted.data.closure, retracted.data.severity) == (Closure.RULE_CLEARED, updated.data.severity)
-    assert "within Sale 7" in retracted.data.summary
+    assert "Sale 7: The title was in force" in retracted.data.summary
 
 
 def test_redrawing_a_far_edge_of_the_zone_is_no_news():

@@ -134,6 +134,10 @@ def test_doubtful_dates_expire_no_permit(read):
     assert [notice.split(": ")[1] for notice in layer.notices[:3]] == ["2 zones", "1 zone", "2 zones"]
 
 
+def test_a_status_that_is_not_understood_is_told(read):
+    assert 'fase is "RQ", which is not understood' in read("permit", {"fase": "RQ"}, end_field="").notices[0]
+
+
 def test_an_extension_outlasts_the_first_end(read):
     (zone,) = read("permit", {"date_fin": "2020-01-01", "fin_prorog": "2022-01-01", "statut": "expiré"}).zones
     assert (zone.terms.end, zone.terms.phase) == (on("2022-01-01"), "granted")

@@ -184,6 +184,18 @@ def test_names_survive_their_encoding(tmp_path, written, encoding, side_file, na
     assert read_layer(tmp_path / "a.shp").zones[0].name == name
 
 
+def test_geojson_edited_by_hand(tmp_path):
+    PARKS.iloc[[0, 0]].to_file(path := tmp_path / "a.geojson")
+    text = path.read_text("utf-8")
+    path.write_text(text, "cp1252")
+    with pytest.raises(LayerError, match="not in UTF-8"):
+        read_layer(path)
+    assert read_layer(path, encoding="cp1252").zones[0].name == "Uaçá"
+    path.write_text(text.replace('"Feature"', '"feature"', 1), "utf-8-sig")
+    with pytest.raises(LayerError, match="1 of its features"):
+        read_layer(path)
+
+
 def test_points_become_circles(tmp_path):
     points = shapely.points([(10, 60), (11, 60)])
     gpd.GeoDataFrame({"raio_km": ["1,5", ""]}, geometry=points, crs=4326).to_file(path := tmp_path / "a.gpkg")

@@ -179,6 +179,15 @@ def test_a_spoiled_layer_changes_no_alert_at_reload_or_restart(site, spoil, caus
     assert (site.told, cause in site.notices) == (["raised"] * 5, False)
 
 
+def test_garbled_dates_retract_no_alert_on_an_expired_permit(site):
+    write_layer(site.layer, *((strip, {"end_date": "2020-01-31"}) for strip in STRIPS))
+    site.configure("permit")
+    site.start()
+    site.layer.write_text(site.layer.read_text().replace("2020-01-31", "43861"))
+    site.reload()
+    assert (site.told, "0 clear dates, where it gave 5" in site.notices) == (["raised"] * 5, True)
+
+
 def test_a_shrunken_layer_waits_for_a_persons_word(site, monkeypatch):
     monkeypatch.setattr(doctor, "_model", lambda _: iter(()))
     site.start()
@@ -233,6 +242,7 @@ def test_check_previews_a_layer_alone_and_as_configured(site, monkeypatch):
     found = json.loads(check("--json").stdout)
     assert (found["zones"], round(found["area_ha"]), found["problems"]) == (5, 38, [])
     assert found["bounds"] == pytest.approx(GROUND.outline(np.s_[:, :60]).bounds, abs=1e-5)
+    assert "latitude seems to come first" in check("--area=-10,-63,-9,-62").stdout
     site.configure(more='where = { name = "Park 1" }')
     assert "1 strict (guessed from grupo)" in check("-c", str(site.config)).stdout
     site.layer.write_text("{")

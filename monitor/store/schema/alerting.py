@@ -17,6 +17,7 @@ tenure_layers = Table(
     required("area_ha", Float),
     required("watched_zones", Integer),
     required("watched"),
+    required("dates", Integer),
     required("roles", JSON),
     required("notices", JSON),
     Column("held", Text),
