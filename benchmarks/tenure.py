@@ -1,12 +1,16 @@
-"""Prints the speed figures of `docs/tenure.md`: python -m benchmarks.tenure [--zone-radius-m 700]
+"""Prints the speed figures of `docs/tenure.md`: python -m benchmarks.tenure [--help]
 
-Everything is simulated: ragged zones of every kind that overlap each other, and incidents made of pixels.
+The incidents are simulated, and made of pixels. Unless `--layer` names real ones, so are the zones: ragged,
+of every kind, and overlapping each other.
 """
 
 import gc
+import tempfile
 import time
 from collections.abc import Callable
-from datetime import date, timedelta
+from contextlib import closing
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
 from typing import TypeVar
 
 import geopandas as gpd
@@ -16,12 +20,20 @@ import shapely
 import typer
 
 from alerts.incident import Incident
+from alerts.layer_config import TenureConfig
 from alerts.ranking import rank
 from alerts.rulebook import Place
 from alerts.rules import findings_for
 from alerts.tenure import TITLES, Tenure, Zone, ZoneKind
 from alerts.terms import Days, Terms
 from alerts.vocabulary import Activity, Status
+from alerts.zoning import read_layer
+from monitor.alerting import rejudge_some
+from monitor.live_tenure import EVERYWHERE, REJUDGE_MARKER
+from monitor.policy import Policy
+from monitor.store import Store
+from monitor.store.database import Database
+from monitor.watch import Area, Watch
 
 CORNER_DEG = np.array([-66.0, -12.0])
 DEG_PER_M = 1 / 111_000
@@ -56,7 +68,7 @@ def simulate_zones(count: int, radius_m: float, side_deg: float, rng: np.random.
     return zones
 
 
-def simulate_incidents(count: int, side_deg: float, rng: np.random.Generator) -> list[Incident]:
+def simulate_incidents(count: int, bounds: np.ndarray, rng: np.random.Generator) -> list[Incident]:
     shapes = []
     for size_px in np.clip(rng.lognormal(4.6, 1, 500), 20, 5_000):
         blob = shapely.Polygon(ragged_ring(32, rng) * np.sqrt(size_px / np.pi))
@@ -64,7 +76,7 @@ def simulate_incidents(count: int, side_deg: float, rng: np.random.Generator) ->
         x, y = (each[shapely.contains_xy(blob, x, y)] for each in (x, y))
         shapes.append(shapely.coverage_union_all(shapely.box(x, y, x + 1, y + 1)).simplify(0))
     incidents = []
-    for number, corner in enumerate(CORNER_DEG + rng.uniform(0, side_deg, (count, 2))):
+    for number, corner in enumerate(rng.uniform(bounds[:2], bounds[2:], (count, 2))):
         shape, day = shapes[number % len(shapes)], FIRST_DAY + timedelta(number % 365)
         outline = shapely.transform(shape, lambda points, corner=corner: corner + points * PIXEL_DEG)
         activity = ACTIVITIES[rng.integers(len(ACTIVITIES))]
@@ -86,6 +98,29 @@ def overlaid(left: gpd.GeoDataFrame, right: gpd.GeoDataFrame) -> gpd.GeoDataFram
     return gpd.overlay(left, right, keep_geom_type=False)
 
 
+def rejudge(incidents: list[Incident], zones: list[Zone]) -> None:
+    """What a change of tenure costs in all: here every alert is new, which is the dearest case."""
+    now = datetime.combine(FIRST_DAY, datetime.min.time(), UTC)
+    area = Area("all", incidents[0].outline.envelope, FIRST_DAY)
+    policy = Policy(Watch([area]), Tenure(zones), 0.2, frozenset())
+    with tempfile.TemporaryDirectory() as folder, closing(Database(Path(folder, "db"))) as database:
+        store, batches_s = Store(database), []
+        with store.writing() as tx:
+            tx.incidents.save(incidents)
+            tx.markers.change(REJUDGE_MARKER, EVERYWHERE)
+
+        def batch() -> bool:
+            started_s = time.perf_counter()
+            with store.writing() as tx:
+                more = rejudge_some(tx, policy, now)
+            batches_s.append(time.perf_counter() - started_s)
+            return more
+
+        timed("Judged again in SQLite, with alerts", lambda: list(iter(batch, False)))
+        with store.reading() as tx:
+            print(f"{len(tx.alerting.alerted()):,} alerts; the longest batch took {max(batches_s):.1f} s")
+
+
 def timed(name: str, work: Callable[[], Result]) -> tuple[Result, float]:
     gc.collect()
     wall_s, cpu_s = time.perf_counter(), time.process_time()
@@ -95,20 +130,35 @@ def timed(name: str, work: Callable[[], Result]) -> tuple[Result, float]:
     return result, cpu_s
 
 
-def main(incidents: int = 100_000, zones: int = 15_000, zone_radius_m: float = 2_000, seed: int = 0) -> None:
+def main(
+    incidents: int = 100_000,
+    zones: int = 15_000,
+    zone_radius_m: float = 2_000,
+    layer: Path | None = None,
+    with_store: bool = False,
+    seed: int = 0,
+) -> None:
     rng = np.random.default_rng(seed)
-    # The zones' areas add up to about that of the square.
-    side_deg = np.sqrt(zones * np.pi * 1.7) * zone_radius_m * DEG_PER_M
-    land, losses = (
-        simulate_zones(zones, zone_radius_m, side_deg, rng),
-        simulate_incidents(incidents, side_deg, rng),
-    )
+    if layer:
+        land = Tenure(read_layer(TenureConfig(kind=ZoneKind.PROTECTED, file=layer)).zones).zones
+        bounds = shapely.total_bounds([zone.outline for zone in land])
+    else:
+        # The zones' areas add up to about that of the square.
+        side_deg = np.sqrt(zones * np.pi * 1.7) * zone_radius_m * DEG_PER_M
+        land, bounds = (
+            simulate_zones(zones, zone_radius_m, side_deg, rng),
+            np.r_[CORNER_DEG, CORNER_DEG + side_deg],
+        )
+    losses = simulate_incidents(incidents, bounds, rng)
+    if with_store:
+        rejudge(losses, land)
+        return
     left = gpd.GeoDataFrame(
         {"incident": [i.id for i in losses]}, geometry=[i.outline for i in losses], crs=4326
     )
     right = gpd.GeoDataFrame({"zone": [z.id for z in land]}, geometry=[z.outline for z in land], crs=4326)
     vertices = [frame.count_coordinates().mean() for frame in (left, right)]
-    print(f"{incidents:,} incidents of {vertices[0]:.0f} vertices, {zones:,} zones of {vertices[1]:.0f}")
+    print(f"{incidents:,} incidents of {vertices[0]:.0f} vertices, {len(land):,} zones of {vertices[1]:.0f}")
 
     pieces, their_s = timed("geopandas.overlay, without areas", lambda: overlaid(left, right))
     findings, own_s = timed("canopyd: areas, rules and rank", lambda: judged(losses, land))

@@ -12,12 +12,12 @@ from alerts.ranking import Assessment, rank
 from alerts.revisions import next_revision
 from alerts.rules import findings_for
 from monitor.dating import Dater
-from monitor.live_tenure import ALL_DONE, REJUDGED_MARKER
+from monitor.live_tenure import REJUDGE_MARKER
 from monitor.policy import Policy
 from monitor.store import Transaction
 from monitor.watch import Watch
 
-_INCIDENTS_AT_ONCE = 2_000
+_INCIDENTS_AT_ONCE = 1_000
 _CELL_DEG = 0.05
 
 
@@ -42,16 +42,17 @@ def alert_on(
 
 
 def rejudge_some(tx: Transaction, policy: Policy, now: datetime) -> bool:
-    """After a change of tenure, judge the next batch of incidents by it; returns whether more are left."""
-    through = tx.markers.get(REJUDGED_MARKER)
-    if through is None or through == ALL_DONE:
+    """After a change of tenure, judge the next strip of incidents by it; returns whether more are left.
+
+    One that grows out of the strips still to come is judged for having grown.
+    """
+    if not (west_deg := tx.markers.get(REJUDGE_MARKER)):
         return False
-    ids = tx.alerting.incident_ids_after(through, _INCIDENTS_AT_ONCE)
+    ids, until_deg = tx.alerting.strip_east_of(float(west_deg), _INCIDENTS_AT_ONCE)
     tx.outbox.add(alert_on(tx.incidents.with_ids(ids).values(), tx, policy, now))
-    more = len(ids) == _INCIDENTS_AT_ONCE
-    tx.markers.change(REJUDGED_MARKER, ids[-1] if more else ALL_DONE)
+    tx.markers.change(REJUDGE_MARKER, "" if until_deg is None else repr(until_deg))
     tx.markers.change("results_version", uuid.uuid4().hex)
-    return more
+    return until_deg is not None
 
 
 def _by_place(incidents: Sequence[Incident]) -> list[Incident]:

@@ -236,4 +236,5 @@ def assemble(
     return Monitor(settings, roles, policy, notices, pollers, sources, worker, store, storage, clock, jobs)
 
 
-_WIRINGS = ((Role.DELIVER, delivering), (Role.TRACK, tracking), (Role.JUDGE, judging))
+# The judge comes first, since it puts in force the zones that the others read.
+_WIRINGS = ((Role.JUDGE, judging), (Role.DELIVER, delivering), (Role.TRACK, tracking))

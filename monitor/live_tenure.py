@@ -11,9 +11,9 @@ VERSION_MARKER = "tenure_version"
 RULES_MARKER = "tenure_rules"
 """The user's rules as JSON; empty for the shipped ones."""
 RULES_HELD_MARKER = "tenure_rules_held"
-REJUDGED_MARKER = "tenure_rejudged_through"
-"""The last incident that has been judged by the tenure in force, in order of id."""
-NONE_YET, ALL_DONE = "", "*"
+REJUDGE_MARKER = "tenure_rejudge_from"
+"""The longitude east of which incidents have yet to be judged by the tenure in force; empty once all are."""
+EVERYWHERE = "-360"
 
 
 class LiveTenure:
@@ -45,7 +45,7 @@ class LiveTenure:
 
 
 def is_rejudging(tx: Transaction) -> bool:
-    return tx.markers.get(REJUDGED_MARKER) not in (None, ALL_DONE)
+    return bool(tx.markers.get(REJUDGE_MARKER))
 
 
 def tenure_problems(tx: Transaction) -> Iterator[str]:

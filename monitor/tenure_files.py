@@ -19,7 +19,7 @@ from alerts.rulebook import read_rules, shipped_rules
 from alerts.tenure import Zone
 from monitor.digest import digest
 from monitor.inputs import named_apart
-from monitor.live_tenure import NONE_YET, REJUDGED_MARKER, RULES_HELD_MARKER, RULES_MARKER, VERSION_MARKER
+from monitor.live_tenure import EVERYWHERE, REJUDGE_MARKER, RULES_HELD_MARKER, RULES_MARKER, VERSION_MARKER
 from monitor.store import Store, Transaction
 from monitor.store.tenure import Edition
 
@@ -206,7 +206,7 @@ def _note_version(tx: Transaction) -> bool:
     versions = [(edition.name, edition.version) for edition in tx.alerting.tenure.editions().values()]
     rules = tx.markers.get(RULES_MARKER) or shipped_rules().as_json()
     if changed := tx.markers.change(VERSION_MARKER, digest(sorted(versions), rules)):
-        tx.markers.change(REJUDGED_MARKER, NONE_YET)
+        tx.markers.change(REJUDGE_MARKER, EVERYWHERE)
     return changed
 
 

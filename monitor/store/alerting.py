@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, delete, exists, insert, select
+from sqlalchemy import Connection, delete, exists, insert, select, true
 
 from alerts.contract import AlertEvent, EventType, Finding
 from alerts.ranking import Assessment
@@ -46,10 +46,13 @@ class Alerting:
         ]
         upsert(self._connection, assessments, rows)
 
-    def incident_ids_after(self, incident_id: str, most: int) -> list[str]:
-        """In order, without aliases."""
-        query = select(incidents.c.id).where(incidents.c.id > incident_id, incidents.c.merged_into.is_(None))
-        return list(self._connection.scalars(query.order_by(incidents.c.id).limit(most)))
+    def strip_east_of(self, west_deg: float, size: int) -> tuple[list[str], float | None]:
+        """The ids of about that many incidents that come next from the west, and where more begin, if any."""
+        west, ahead = incidents.c.west, (incidents.c.west >= west_deg) & incidents.c.merged_into.is_(None)
+        further = select(west).where(ahead, west > west_deg).order_by(west).offset(size).limit(1)
+        until_deg = self._connection.scalar(further)
+        strip = select(incidents.c.id).where(ahead, true() if until_deg is None else west < until_deg)
+        return list(self._connection.scalars(strip)), until_deg
 
     def findings(self, incident_ids: Collection[str]) -> dict[str, list[Finding]]:
         """By incident id, gravest first."""

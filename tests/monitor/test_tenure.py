@@ -18,14 +18,15 @@ from models.evidence import LOST, UNSEEN
 from monitor import alerting, daemon, doctor, standing
 from monitor.assembly import open_configured
 from monitor.cli import app
-from monitor.config import load_config
+from monitor.config import TenureConfig, load_config
 from monitor.messages import DetectionsReported, seal
 from monitor.roles import Role
+from monitor.scan import Scan, run_scan
 from monitor.status import read_status
-from tests.support.ground import EVERYWHERE, PLOT, Ground, day
+from tests.support.ground import A_CLEARING, EVERYWHERE, PLOT, Ground, day
 from tests.support.playground import playground
 from tests.support.plots import zone
-from tests.support.running import NOW
+from tests.support.running import NOW, Results
 
 GROUND = Ground()
 WIDER = np.s_[20:40, 20:40]
@@ -135,7 +136,7 @@ def site(tmp_path):
 
 
 def test_a_late_permit_retracts_the_alert_that_it_answers(site, monkeypatch):
-    monkeypatch.setattr(alerting, "_INCIDENTS_AT_ONCE", 2)
+    monkeypatch.setattr(alerting, "_INCIDENTS_AT_ONCE", 1)
     permits = [(STRIPS[0], {"name": "A", "end_date": "2030-01-01"})]
     write_layer(site.layer, *permits)
     site.configure("permit", more="complete = true")
@@ -248,3 +249,18 @@ def test_check_previews_a_layer_alone_and_as_configured(site, monkeypatch):
     site.layer.write_text("{")
     refused = check("--json")
     assert (refused.exit_code, "cannot be read" in json.loads(refused.stdout)["problems"][0]) == (1, True)
+
+
+def test_a_scan_needs_no_config_to_find_that_a_permit_has_expired(ground, images, out, tmp_path):
+    ground.write_passes(images, *A_CLEARING)
+    fields = {"nom_vc": "0901334", "statut_vc": "active", "date_expr": 1546300800000}
+    write_layer(sales := tmp_path / "sales.geojson", (EVERYWHERE, fields))
+    plan = Scan(images, out, "sales", [TenureConfig(kind="permit", file=sales)])
+    found = Results(out, run_scan(plan, lambda: NOW, lambda *_: None))
+    (alert,) = (event["data"] for event in found.events)
+    assert "in the permit zone 0901334. The title ended on 2019-01-01" in alert["summary"]
+    assert (alert["level"], alert["areas"], "took end from date_expr" in found.said) == (
+        "violation",
+        ["images"],
+        True,
+    )
