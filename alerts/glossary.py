@@ -57,7 +57,7 @@ _STARTS = (
     r"\b(start|begin|issued?\b|grant|effective|valid fro|date from|from date"
     r"|ini\b|inic|emis|outorg|expedi|debut"
     r"|date deb|attr|date deliv|octroi|otorg|desde|mulai|terbit|awal|(tgl|tanggal) (sk|izin))"
-    r"|^(startdate|validfrom|issuedate|d(a?ta?)inicio|datedebut)"
+    r"|^(from$|startdate|validfrom|issuedate|d(a?ta?)inicio|datedebut)"
 )
 TITLE_START = Names([_STARTS], never=_BOOKKEEPING)
 TITLE_END = Names(
@@ -65,7 +65,9 @@ TITLE_END = Names(
         r"\b(end\b|ends\b|until|expir|expr\b|exp date|valid (to|unt|til|thr)|date to"
         r"|to date|validade|venc|fim\b"
         r"|termin|fin\b|final\b|echea|caduc|hasta|akhir|berakh|habis|sampai|kadalu|kedalu)"
-        r"|\b(dt|data?) val(id|idad?)?$|^(enddate|validto|validuntil|d(a?ta?)(fim|venc|valid)|datefin)"
+        r"|\b(dt|data?) val(id|idad?)?$"
+        r"|^(to$|masa berlaku|(date|tgl) exp$|expdate"
+        r"|enddate|validto|validuntil|d(a?ta?)(fim|venc|valid)|datefin)"
     ],
     never=f"{_BOOKKEEPING}|{_STARTS}",
 )
@@ -73,12 +75,13 @@ TITLE_END = Names(
 DESIGNATION_START = Names(
     [
         r"^(status yr|valid from|start date|(ano|anio|annee|year|yr) ?(de )?(cria|crea|estab|desig)|gazett"
+        r"|establish|(desig\w*|gaz) (date|year)"
         r"|(data|dt) ?(de )?cria|cria ano|date (de )?class)"
     ]
 )
 DESIGNATION_END = Names([r"^(valid (to|unt\w*)|end date)$"])
 CUTOFF = Names([r"\bcut ?off|\b(data|dt|fecha) (de )?corte|\bbutoir"])
-RADIUS = Names([r"^(radius|raio|rayon|radio|jari jari)( (m|km))?$"])
+RADIUS = Names([r"^(radius|raio|rayon|radio|jari jari|buffer)( (m|km))?$"])
 PHASE = Names(
     [r"\b(fase|phase|stage|etapa|tahap|kegiatan)", r"\b(statu|estatus|situa|estado|etat|state)"],
     never=r"\b(plan|amgt|amenag|certif|ccf|pay|pag|yr)",

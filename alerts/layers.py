@@ -64,9 +64,11 @@ def read_named_tables(path: Path, overrides: Overrides) -> list[tuple[str, gpd.G
                 for table in [_read(path, file, name, overrides.encoding)]
             ]
     except _UNREADABLE as error:
-        cause = re.sub(r"[^\s'\"]*canopyd-\w+/", "", str(error).partition("; It might help")[0])
+        # GDAL repeats the path, which for a zip is a temporary one.
+        cause = re.sub(r"'[^']*[/\\][^']*' |\S*canopyd-\w+/", "", str(error).partition("; It might help")[0])
         raise LayerError(
-            f"{path}: cannot be read ({' '.join(cause.split())}); it may be cut short. Give {FORMATS}"
+            f"{path}: cannot be read ({' '.join(cause.split()).rstrip('.')}). If it is cut short, copy it "
+            f"again; otherwise give {FORMATS}"
         ) from error
     except OSError as error:
         raise LayerError(f"{path}: {error.strerror or error}; check the file and its permissions") from error

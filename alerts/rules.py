@@ -132,7 +132,7 @@ class _Case:
         if len(findings) > 1:
             weights = self._rules.weights
             findings.sort(
-                key=lambda f: (_GRAVITY[f.level], -weights[f.rule], -f.overlap_ha, f.zone_id, f.rule)
+                key=lambda f: (_GRAVITY[f.level], -weights[f.rule], -f.overlap_ha, f.zone_id, f.rule, f.place)
             )
         return tuple(findings)
 
@@ -236,10 +236,10 @@ class _Case:
         return [part._replace(place=Place.BEYOND, ground=self._outline, area_ha=self._area_ha)]
 
     def _judged(self, parts: Sequence[_Part], distance_m: float | None = None) -> list[Finding]:
-        totals: dict[tuple[str, str], tuple[Rule, _Part, float]] = {}
+        totals: dict[tuple[str, str, Place], tuple[Rule, _Part, float]] = {}
         for part in parts:
             for rule, size_ha in self._rulings(part):
-                key = rule.id, part.zone.id
+                key = rule.id, part.zone.id, part.place
                 totals[key] = rule, part, size_ha + totals[key][2] if key in totals else size_ha
         return [
             _finding(rule, part, size_ha, self._incident.activity, distance_m)

@@ -25,12 +25,13 @@ from monitor.assembly import DATABASE_FILE, open_bus, open_database, open_storag
 from monitor.cells import CELL_PX
 from monitor.clock import Clock
 from monitor.config import AreaConfig, Config, ImageryConfig, Settings, TenureConfig, load_config
+from monitor.editions import read_candidate
 from monitor.errors import ConfigError, MonitorError
 from monitor.feeds import in_words
 from monitor.feeds.config import FeedConfig
 from monitor.feeds.services import open_feed
 from monitor.imagery import ImagerySource
-from monitor.inputs import NO_LAYER, open_source, read_outline
+from monitor.inputs import NO_LAYER, named_apart, open_source, read_outline
 from monitor.messages import Topic
 from monitor.registry import Registry, ServingModels
 from monitor.shelves import CACHE_FOLDER
@@ -39,7 +40,6 @@ from monitor.storage import Storage
 from monitor.store import Store
 from monitor.store.database import Database
 from monitor.store.tenure import Edition
-from monitor.tenure_files import TenureFiles, doubt_about
 from monitor.watch import Area, Watch
 
 _RECENT = timedelta(days=60)
@@ -79,9 +79,8 @@ def examine(config_path: Path, clock: Clock) -> Iterator[Check]:
         yield from _checked(f"area {area.name}", partial(_area, area, areas, clock))
     if not config.tenure:
         yield Check("tenure", "warning", NO_LAYER)
-    files = TenureFiles(config.tenure, config.rules, {area.name: area.outline for area in areas})
-    for layer in files.layers:
-        yield from _checked("tenure", partial(_tenure, layer, files, in_force, clock))
+    for layer in named_apart(config.tenure):
+        yield from _checked("tenure", partial(_tenure, layer, areas, in_force.get(layer.label), clock))
     if config.rules:
         yield from _checked("rules", partial(_rules, config.rules))
     for imagery in config.imagery:
@@ -152,9 +151,10 @@ def _area(config: AreaConfig, areas: list[Area], clock: Clock) -> _Results:
     yield "ok", f"{area_ha(area.outline):,.0f} ha in {len(Watch([area]).cells)} cells"
 
 
-def _tenure(layer: TenureConfig, files: TenureFiles, in_force: dict[str, Edition], clock: Clock) -> _Results:
-    new, old = files.read(layer, clock()).edition, in_force.get(layer.label)
-    if doubt := old and old.settings == new.settings and doubt_about(new, old):
+def _tenure(layer: TenureConfig, areas: list[Area], in_force: Edition | None, clock: Clock) -> _Results:
+    candidate = read_candidate(layer, {area.name: area.outline for area in areas}, clock())
+    new = candidate.edition
+    if doubt := candidate.doubt(in_force):
         yield "failed", f"{layer.label} is held back: {doubt}"
     else:
         zones = f"{new.zones:,} {layer.kind} {'zone' if new.zones == 1 else 'zones'}"

@@ -23,6 +23,8 @@ class Edition:
     name: str
     settings: str
     """A digest of its section of the config."""
+    selection: str
+    """A digest of those settings that choose its zones."""
     version: str
     accepted_at: datetime
     origin: str
@@ -36,6 +38,8 @@ class Edition:
     """A digest of the ground that `watched_zones` touch."""
     dates: int
     """The starts and ends that are known."""
+    granted: int
+    some_names: list[str]
     roles: list[str]
     """What its fields give: start, end, phase and so on."""
     notices: list[str] = field(default_factory=list)

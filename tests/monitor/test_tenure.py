@@ -161,6 +161,13 @@ def test_a_late_permit_retracts_the_alert_that_it_answers(site, monkeypatch):
         (lambda site: write_layer(site.layer, *site.parks[:2]), "shrunk from 5 zones to 2"),
         (lambda site: write_layer(site.layer, *((np.s_[:9, c], p) for (_, c), p in site.parks)), " ha to "),
         (lambda site: write_layer(site.layer, *((w, {}) for w, _ in site.parks)), "no longer has a field"),
+        (lambda site: site.layer.write_text(site.layer.read_text().replace("Park", "Town")), "another layer"),
+        (
+            lambda site: site.layer.write_text(
+                site.layer.read_text().replace('"PI"', '"PI", "status": "Proposed"')
+            ),
+            "0 zones as granted",
+        ),
         (
             lambda site: site.layer.write_text(site.layer.read_text().replace("[-62.", "[-52.")),
             "fell from 5 to 0",
@@ -193,6 +200,8 @@ def test_a_shrunken_layer_waits_for_a_persons_word(site, monkeypatch):
     monkeypatch.setattr(doctor, "_model", lambda _: iter(()))
     site.start()
     write_layer(site.layer, *site.parks[:2])
+    site.configure(more="warn_within_m = 5")
+    site.start()
     (failed,) = (check for check in doctor.examine(site.config, lambda: NOW) if check.level == "failed")
     assert "run `canopyd tenure accept`" in failed.detail
     assert CliRunner().invoke(app, ["tenure", "accept", "-c", str(site.config)]).exit_code == 0
@@ -211,15 +220,20 @@ def test_two_judges_with_different_copies_do_not_undo_each_other(site, tmp_path,
     monkeypatch.setattr("monitor.assembly.playing_alone", lambda *_: ExitStack())
     (elsewhere := tmp_path / "elsewhere").mkdir()
     shutil.copy(site.layer, elsewhere)
-    config = site.configure(folder=elsewhere)
+    for folder in (elsewhere, site.folder):
+        shutil.copy(SHIPPED_RULES, folder)
+    config = site.configure(top='rules = "rules.toml"', folder=elsewhere)
+    site.configure(top='rules = "rules.toml"')
     site.start()
     other = site.open(config=config)
     write_layer(site.layer, *site.parks[:4])
+    (site.folder / "rules.toml").write_text(SHIPPED_RULES.read_text().replace("days = 30", "days = 60"))
     for monitor in (site.monitor, other, site.monitor, other):
         site.reload(monitor)
     restarted = site.open(config=config)
     assert site.told == ["raised"] * 5 + ["retracted"]
-    assert [len(each.policy.tenure.zones) for each in (site.monitor, other, restarted)] == [4, 4, 4]
+    for tenure in (each.policy.tenure for each in (site.monitor, other, restarted)):
+        assert (len(tenure.zones), tenure.rules.ranking.half_life_days) == (4, 60)
 
 
 def test_rules_are_reloaded_and_a_broken_edit_is_held(site):
