@@ -4,8 +4,10 @@ import codecs
 import html
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import geopandas as gpd
@@ -26,6 +28,7 @@ from alerts.placing import in_wgs84
 _UNREADABLE = (DataSourceError, DataLayerError, GEOSException, ProjError, pa.ArrowException, ValueError)
 # ArcGIS writes a placemark's attributes as a table in its balloon.
 _BALLOON_ROW = re.compile(r"<t[dh][^<>]*>([^<>]+)</t[dh]>\s*<td[^<>]*>([^<>]*)</td>", re.IGNORECASE)
+_GEOJSON_GEOMETRY = re.compile(rb'"geometry"\s*:\s*\{')
 _SHX_HEADER_BYTES, _SHX_RECORD_BYTES = 100, 8
 
 
@@ -61,9 +64,11 @@ def read_named_tables(path: Path, overrides: Overrides) -> list[tuple[str, gpd.G
                 for table in [_read(path, file, name, overrides.encoding)]
             ]
     except _UNREADABLE as error:
-        cause = re.sub(r"[^\s'\"]*canopyd-\w+/", "", str(error).partition("; It might help")[0])
+        # GDAL repeats the path, which for a zip is a temporary one.
+        cause = re.sub(r"'[^']*[/\\][^']*' |\S*canopyd-\w+/", "", str(error).partition("; It might help")[0])
         raise LayerError(
-            f"{path}: cannot be read ({' '.join(cause.split())}); it may be cut short. Give {FORMATS}"
+            f"{path}: cannot be read ({' '.join(cause.split()).rstrip('.')}). If it is cut short, copy it "
+            f"again; otherwise give {FORMATS}"
         ) from error
     except OSError as error:
         raise LayerError(f"{path}: {error.strerror or error}; check the file and its permissions") from error
@@ -96,14 +101,17 @@ def _read(path: Path, file: Path, layer: str, encoding: str | None) -> gpd.GeoDa
         return gpd.read_parquet(file).reset_index(drop=True)
     # Left to itself, GDAL reads 01/02/24 as a day in 2001.
     options = {"DATE_AS_STRING": "YES"} if suffix in (".geojson", ".json") else {}
-    encoding = encoding or (_geoserver_encoding(file) if suffix == ".shp" else None)
+    read = partial(pyogrio.read_dataframe, file, layer=layer, on_invalid="fix", **options)
+    if suffix == ".shp" and not encoding:
+        return _read_shapefile(file, read)
     try:
-        table = pyogrio.read_dataframe(file, layer=layer, encoding=encoding, on_invalid="fix", **options)
+        table = read(encoding=encoding)
     except UnicodeError as error:
-        raise LayerError(
-            f"{path}: its text is not in {encoding or 'UTF-8, as it should be'}; "
-            'save it as UTF-8, or set `encoding`, such as "CP1252"'
-        ) from error
+        cure = "correct `encoding`" if encoding else 'save it as UTF-8, or set `encoding`, such as "CP1252"'
+        raise LayerError(f"{path}: its text is not in {encoding or 'UTF-8'}; {cure}") from error
+    if options and (lost := len(_GEOJSON_GEOMETRY.findall(file.read_bytes())) - len(table)) > 0:
+        # GDAL passes over these without a word.
+        raise LayerError(f'{path}: {lost} of its features lack "type": "Feature"; correct them')
     return _with_balloon_fields(table) if suffix == ".kml" else table
 
 
@@ -111,17 +119,19 @@ def _side_files(file: Path) -> dict[str, Path]:
     return {side.suffix.lower(): side for side in files_of(file)}
 
 
-def _geoserver_encoding(file: Path) -> str | None:
-    """GeoServer names the encoding in a .cst file, which GDAL does not read."""
+def _read_shapefile(file: Path, read: Callable[..., gpd.GeoDataFrame]) -> gpd.GeoDataFrame:
+    """What it declares is often missing or wrong, and text in another encoding is seldom valid UTF-8."""
+    with suppress(UnicodeError):
+        return read(encoding="UTF-8")
     sides = _side_files(file)
-    if ".cpg" in sides or ".cst" not in sides:
-        return None
-    name = sides[".cst"].read_text("ascii", errors="ignore").strip()
-    try:
-        codecs.lookup(name)
-    except (LookupError, ValueError):
-        return None
-    return name
+    # GeoServer names the encoding in a .cst file, which GDAL does not read.
+    if ".cst" in sides and ".cpg" not in sides:
+        with suppress(UnicodeError, LookupError):
+            codecs.lookup(name := sides[".cst"].read_text("ascii").strip())
+            return read(encoding=name)
+    with suppress(UnicodeError):
+        return read()
+    return read(encoding="ISO-8859-1")
 
 
 def _require_whole_shapefile(path: Path, file: Path) -> None:

@@ -237,4 +237,5 @@ def assemble(
     return Monitor(settings, roles, policy, notices, pollers, sources, worker, store, storage, clock, jobs)
 
 
-_WIRINGS = ((Role.DELIVER, delivering), (Role.TRACK, tracking), (Role.JUDGE, judging), (Role.JUDGE, revising))
+# The judge comes first, since it puts in force the zones that the others read.
+_WIRINGS = ((Role.JUDGE, judging), (Role.JUDGE, revising), (Role.DELIVER, delivering), (Role.TRACK, tracking))

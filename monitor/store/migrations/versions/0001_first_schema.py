@@ -231,6 +231,37 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("source", "name", name=op.f("pk_set_aside")),
     )
     op.create_table(
+        "tenure_layers",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("settings", sa.Text(), nullable=False),
+        sa.Column("selection", sa.Text(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("accepted_at", sa.DateTime(), nullable=False),
+        sa.Column("origin", sa.Text(), nullable=False),
+        sa.Column("changed_at_s", sa.Float(), nullable=False),
+        sa.Column("zones", sa.Integer(), nullable=False),
+        sa.Column("area_ha", sa.Float(), nullable=False),
+        sa.Column("watched_zones", sa.Integer(), nullable=False),
+        sa.Column("watched", sa.Text(), nullable=False),
+        sa.Column("dates", sa.Integer(), nullable=False),
+        sa.Column("granted", sa.Integer(), nullable=False),
+        sa.Column("some_names", sa.JSON(), nullable=False),
+        sa.Column("roles", sa.JSON(), nullable=False),
+        sa.Column("notices", sa.JSON(), nullable=False),
+        sa.Column("held", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_tenure_layers")),
+    )
+    op.create_table(
+        "zones",
+        sa.Column("layer", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("terms", sa.Text(), nullable=False),
+        sa.Column("outline", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("layer", "id", name=op.f("pk_zones")),
+    )
+    op.create_table(
         "alerts",
         sa.Column("incident_id", sa.Text(), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
@@ -282,9 +313,11 @@ def upgrade() -> None:
     op.create_table(
         "findings",
         sa.Column("incident_id", sa.Text(), nullable=False),
+        sa.Column("gravity", sa.Integer(), nullable=False),
         sa.Column("rule", sa.Text(), nullable=False),
         sa.Column("zone_id", sa.Text(), nullable=False),
         sa.Column("level", sa.Text(), nullable=False),
+        sa.Column("place", sa.Text(), nullable=False),
         sa.Column("detail", sa.Text(), nullable=False),
         sa.Column("valid_from", sa.Date(), nullable=True),
         sa.Column("valid_until", sa.Date(), nullable=True),
@@ -294,7 +327,7 @@ def upgrade() -> None:
         sa.Column("layer", sa.Text(), nullable=False),
         sa.Column("layer_version", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["incident_id"], ["incidents.id"], name=op.f("fk_findings_incident_id")),
-        sa.PrimaryKeyConstraint("incident_id", "rule", "zone_id", name=op.f("pk_findings")),
+        sa.PrimaryKeyConstraint("incident_id", "gravity", name=op.f("pk_findings")),
     )
     op.create_table(
         "observations",
