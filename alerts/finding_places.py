@@ -5,5 +5,5 @@ from alerts.contract import Finding
 
 def place_of(finding: Finding) -> str:
     """`inside`, `near`, `beyond` the zone's boundary, or `outside` every zone of its kind."""
-    place = str(getattr(finding, "place", "inside"))
+    place = str(finding.place)
     return place if place in ("near", "beyond", "outside") else "inside"

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
 from functools import partial
@@ -41,8 +42,9 @@ def catch_up(monitor: Monitor, on_progress: OnProgress) -> bool:
         if tracks:
             monitor.recover()
             drain(monitor.worker, on_progress)
-        for job in monitor.jobs:
-            job.run()
+        # Side by side, so that a channel that hangs delays no other.
+        with ThreadPoolExecutor(len(monitor.jobs) + 1) as pool:
+            list(pool.map(lambda job: job.run(), monitor.jobs))
     with monitor.store.reading() as tx:
         blind = any(tx.catalogue.newest_are_unreadable(poller.source.name) for poller in monitor.pollers)
     return all(polled) and not blind

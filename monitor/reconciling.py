@@ -180,7 +180,7 @@ def _reason(incident: Incident, before: Incident | None) -> str:
     grounds = incident.driver_grounds
     if before is None:
         occasion = "First report"
-    elif grounds.basis is Basis.FIELD:
+    elif grounds.basis is Basis.FIELD or incident.verdict != before.verdict:
         occasion = "Field verdict"
     elif grounds.model not in (None, *before.models) and before.driver_grounds.model not in (
         None,

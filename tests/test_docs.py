@@ -45,7 +45,8 @@ def test_every_field_of_an_alert_is_documented():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        headings = re.findall(r"^#+ (.+)", (page.parent / (file or page.name)).read_text(), re.MULTILINE)
+        target = (page.parent / (file or page.name)).read_bytes().decode(errors="replace")
+        headings = re.findall(r"^#+ (.+)", target, re.MULTILINE)
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 

@@ -29,6 +29,7 @@ class Following:
             f'[[areas]]\nname = "forest"\nbbox = {self.ground.bbox}\nfollow = "{follow}"',
             f"watch_from = {watch_from}",
             '[[tenure]]\nkind = "protected"\nfile = "reserve.geojson"\n[metrics]\nport = 0',
+            "[web]\nport = 0",
         ]
         for feed in feeds:
             lines += [

@@ -92,7 +92,7 @@ def write_config(folder, bbox, imagery, zone=None, watch_from="2024-01-01", more
         f"watch_from = {watch_from}" if watch_from else "",
         f'[[tenure]]\nkind = "protected"\nfile = "{zone}"' if zone else "",
         f'[[imagery]]\nname = "passes"\n{source}\npoll_minutes = 0.01',
-        "[metrics]\nport = 0",
+        "[metrics]\nport = 0\n[web]\nport = 0",
         more,
     ]
     folder.mkdir(exist_ok=True)

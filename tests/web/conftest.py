@@ -33,8 +33,6 @@ def caught_up(tmp_path_factory):
     ground.write_passes(folder / "images", *[STANDING] * 3, CLEARED, [*CLEARED, (np.s_[45:55, 10:20], CHAR)])
     zone = ground.write_zone(folder / "zone.geojson", name=MARKUP)
     config = write_config(folder / "watch", ground.bbox, folder / "images", zone)
-    if "[web]" not in config.read_text():
-        config.write_text(f"{config.read_text()}\n[web]\nport = 0")
     return config, run_once(config)
 
 

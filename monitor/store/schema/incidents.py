@@ -1,6 +1,18 @@
 """Incidents, what they are made of, and verdicts on them."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Date, Float, ForeignKey, Integer, LargeBinary, Table
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Date,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+)
 
 from monitor.store.schema.columns import Text, UtcTime, incident_id, key, metadata, required, serial
 
@@ -29,6 +41,12 @@ incidents = Table(
     required("outline", LargeBinary),
     Column("new_outline", LargeBinary),
     Column("sure_outline", LargeBinary),
+    # The map reads only this.
+    Index(
+        "ix_incidents_on_map",
+        *("south", "north", "west", "east"),
+        *("status", "driver", "first_seen", "verdict", "merged_into", "id"),
+    ),
 )
 
 patches = Table(

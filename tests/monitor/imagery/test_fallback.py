@@ -164,7 +164,7 @@ def test_the_daemon_logs_and_exposes_no_key_or_signature(catalogue, hub, tmp_pat
     hub.passes.append(Pass.of(0))
     catalogue.files = dict.fromkeys(catalogue.files, b"<Error>not an image</Error>")
     config = configure(tmp_path, stac_keys(catalogue, "planetary computer"), hub.config())
-    config.write_text(config.read_text() + "\n[metrics]\nport = 0")
+    config.write_text(config.read_text() + "\n[metrics]\nport = 0\n[web]\nport = 0")
     with Daemon(config) as daemon:
         wait_until(lambda: daemon.logged("scene_set_aside") and hub.charged_units)
         assert daemon.metric("canopyd_processing_units_spent", source="copernicus") > 0

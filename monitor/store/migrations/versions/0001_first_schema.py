@@ -125,6 +125,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_incidents")),
     )
     op.create_index(op.f("ix_incidents_merged_into"), "incidents", ["merged_into"], unique=False)
+    op.create_index(
+        "ix_incidents_on_map",
+        "incidents",
+        ["south", "north", "west", "east", "status", "driver", "first_seen", "verdict", "merged_into", "id"],
+        unique=False,
+    )
     op.create_table(
         "ledgers",
         sa.Column("cell", sa.Text(), nullable=False),
