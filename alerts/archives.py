@@ -1,5 +1,6 @@
 """Finds the layers in a file or a zip, within limits, and puts them where GDAL can open them."""
 
+import json
 import re
 import shutil
 import tempfile
@@ -45,6 +46,8 @@ def layers_in(path: Path) -> Iterator[list[Path]]:
     """The file itself, or the layers anywhere in a folder, in a zip, or in the zips within that."""
     if not path.exists():
         raise LayerError(f"{path}: no such file; check the path")
+    if path.suffix.lower() in _SHAPEFILE[1:]:
+        raise LayerError(f"{path}: is only part of a Shapefile; give the .shp beside it")
     files = files_of(path)
     require_within_limit(path, size := sum(file.stat().st_size for file in files))
     if not size:
@@ -65,7 +68,7 @@ def layers_in(path: Path) -> Iterator[list[Path]]:
                     f"{path}: GeoJSON or KML over {MAX_TEXT_BYTES // 1024**2} MB is refused; "
                     "clip it to the watched region, or save it as a GeoPackage"
                 )
-        yield found
+        yield [_as_utf8(file, work / f"utf-8 {number}") for number, file in enumerate(found)]
 
 
 def require_within_limit(path: Path, size_bytes: int) -> None:
@@ -86,6 +89,19 @@ def _copied(path: Path, files: list[Path], work: Path) -> Path:
     for file in files:
         shutil.copyfile(file, folder / _plain(file.name))
     return copy
+
+
+def _as_utf8(file: Path, folder: Path) -> Path:
+    """GDAL does not know the JSON that Windows tools write as UTF-16."""
+    if not file.suffix.lower().endswith("json"):
+        return file
+    with file.open("rb") as start:
+        encoding = json.detect_encoding(start.read(4))
+    if encoding.startswith("utf-8"):
+        return file
+    folder.mkdir()
+    (folder / file.name).write_text(file.read_text(encoding), "utf-8")
+    return folder / file.name
 
 
 def _layers_among(files: list[Path]) -> list[Path]:

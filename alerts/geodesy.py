@@ -1,7 +1,6 @@
 """Polygons in longitude and latitude: true areas, repair, and the antimeridian."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -74,12 +73,18 @@ def boxes_around(geometries: ArrayLike, margins_m: ArrayLike) -> NDArray[np.obje
     return boxes
 
 
-def clipped(geometry: BaseGeometry, window: Sequence[float]) -> BaseGeometry:
-    """The part within a box. Clipping is many times quicker than an intersection, but not always sound."""
-    with suppress(GEOSException):
-        if shapely.is_valid(piece := shapely.clip_by_rect(geometry, *window)):
-            return piece
-    return geometry.intersection(shapely.box(*window))
+def clipped(geometries: ArrayLike, windows: Sequence[Sequence[float]]) -> NDArray[np.object_]:
+    """Each one's part within a box. Clipping is far quicker than an intersection, but not always sound."""
+    given = np.array(geometries, object)
+    parts = np.full(len(given), None)
+    for number, (geometry, window) in enumerate(zip(given, windows, strict=True)):
+        try:
+            parts[number] = shapely.clip_by_rect(geometry, *window)
+        except GEOSException:
+            continue
+    for number in np.flatnonzero(~shapely.is_valid(parts)):
+        parts[number] = given[number].intersection(shapely.box(*windows[number]))
+    return parts
 
 
 class Surroundings:
@@ -120,7 +125,7 @@ class Surroundings:
         return self._nearby(zones[0]) if len(zones) == 1 else shapely.union_all([*map(self._nearby, zones)])
 
     def _nearby(self, zone: BaseGeometry) -> BaseGeometry:
-        return self._in_metres(clipped(zone, self._window))
+        return self._in_metres(clipped([zone], [self._window])[0])
 
     def _in_metres(self, geometry: BaseGeometry) -> BaseGeometry:
         scaled = shapely.transform(geometry, lambda points: (points - self._window[:2]) * self._scale)

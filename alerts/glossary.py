@@ -49,7 +49,10 @@ NAME = Names(
 CASE_NUMBER = Names([r"^(n[ru]?m? )?(processo|expediente)$"])
 """Beside one of these, a plain name is that of the holder, whom an alert should not name."""
 NUMBER = Names(
-    [r"^((no|nr|num|numero) (sk|aut|lic|perm|tit)|(permit|licen[cs]e|title) (id|no|num)|cod(e|igo)$)"]
+    [
+        r"^((no|nr|num|numero) (sk|aut|lic|perm|tit)|(permit|licen[cs]e|title) (id|no|num))",
+        r"^(code|codigo|permit|concession)$",
+    ]
 )
 
 _BOOKKEEPING = r"\b(creat|edit|updat|atual|actual|ultim|modif|maj\b|plan|pgs|certif|amgt|amenag|download)"

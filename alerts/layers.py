@@ -28,7 +28,6 @@ from alerts.placing import in_wgs84
 _UNREADABLE = (DataSourceError, DataLayerError, GEOSException, ProjError, pa.ArrowException, ValueError)
 # ArcGIS writes a placemark's attributes as a table in its balloon.
 _BALLOON_ROW = re.compile(r"<t[dh][^<>]*>([^<>]+)</t[dh]>\s*<td[^<>]*>([^<>]*)</td>", re.IGNORECASE)
-_GEOJSON_GEOMETRY = re.compile(rb'"geometry"\s*:\s*\{')
 _SHX_HEADER_BYTES, _SHX_RECORD_BYTES = 100, 8
 
 
@@ -100,7 +99,7 @@ def _read(path: Path, file: Path, layer: str, encoding: str | None) -> gpd.GeoDa
         )
         return gpd.read_parquet(file).reset_index(drop=True)
     # Left to itself, GDAL reads 01/02/24 as a day in 2001.
-    options = {"DATE_AS_STRING": "YES"} if suffix in (".geojson", ".json") else {}
+    options = {"DATE_AS_STRING": "YES"} if (is_json := suffix.endswith("json")) else {}
     read = partial(pyogrio.read_dataframe, file, layer=layer, on_invalid="fix", **options)
     if suffix == ".shp" and not encoding:
         return _read_shapefile(file, read)
@@ -109,9 +108,8 @@ def _read(path: Path, file: Path, layer: str, encoding: str | None) -> gpd.GeoDa
     except UnicodeError as error:
         cure = "correct `encoding`" if encoding else 'save it as UTF-8, or set `encoding`, such as "CP1252"'
         raise LayerError(f"{path}: its text is not in {encoding or 'UTF-8'}; {cure}") from error
-    if options and (lost := len(_GEOJSON_GEOMETRY.findall(file.read_bytes())) - len(table)) > 0:
-        # GDAL passes over these without a word.
-        raise LayerError(f'{path}: {lost} of its features lack "type": "Feature"; correct them')
+    if is_json:
+        _require_whole_json(path, file.read_bytes(), len(table))
     return _with_balloon_fields(table) if suffix == ".kml" else table
 
 
@@ -152,6 +150,16 @@ def _require_whole_shapefile(path: Path, file: Path) -> None:
             raise LayerError(
                 f"{path}: {table.name} is cut short, or of another edition than its shapes; {cure}"
             )
+
+
+def _require_whole_json(path: Path, content: bytes, rows: int) -> None:
+    """GDAL passes over both faults without a word."""
+    if re.search(rb'"exceededTransferLimit"\s*:\s*true', content):
+        raise LayerError(
+            f"{path}: the server cut this download short at {rows:,} features; get the whole layer"
+        )
+    if (lost := len(re.findall(rb'"geometry"\s*:\s*\{', content)) - rows) > 0:
+        raise LayerError(f'{path}: {lost} of its features lack "type": "Feature"; correct them')
 
 
 def _with_balloon_fields(table: gpd.GeoDataFrame) -> gpd.GeoDataFrame:

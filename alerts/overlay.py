@@ -1,7 +1,7 @@
 """How many small outlines overlap many detailed zones.
 
-Most outlines lie well inside a zone or well clear of it. Two indexed tests of a box tell which, so only
-those on a boundary pay for an intersection.
+Most outlines lie well inside a zone or well clear of it, which the zone's part in a box round the outline
+shows. Only those on a boundary pay for an intersection, and then with that small part alone.
 """
 
 from collections import defaultdict
@@ -14,6 +14,10 @@ from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from alerts.geodesy import Surroundings, areas_ha, boxes_around, clipped
+
+_ALL = 1 - 1e-9
+_MAX_VERTICES_UNINDEXED = 5_000
+_MAX_CLIPS = 30
 
 
 class Overlap(NamedTuple):
@@ -43,27 +47,23 @@ class ZoneIndex:
         """By the number of each outline that has any, in order of zone."""
         found = defaultdict(list)
         owners, numbers = self._tree.query(given := np.array(outlines, object))
-        # Taken zone by zone, each zone's index stays in the processor's cache.
+        # Taken zone by zone, each zone stays in the processor's cache.
         order = np.argsort(numbers, kind="stable")
         owners, numbers = owners[order], numbers[order]
-        zones, grounds, tolerances_m = self._prepared(numbers), given[owners], self._tolerances_m[numbers]
-
+        grounds, tolerances_m = given[owners], self._tolerances_m[numbers]
         boxes = boxes_around(grounds, tolerances_m)
-        hit = shapely.intersects(zones, boxes)
-        deep = hit.copy()
-        deep[hit] = shapely.contains_properly(zones[hit], boxes[hit])
-        edge, whole = hit & ~deep, deep.copy()
-        hit[edge] = shapely.intersects(zones[edge], grounds[edge])
-        edge &= hit
-        whole[edge] = shapely.contains_properly(zones[edge], grounds[edge])
-        cut = edge & ~whole
-        nearby = list(map(clipped, zones[cut], shapely.bounds(boxes[cut]).tolist()))
-        grounds[cut] = shapely.intersection(grounds[cut], np.array(nearby, object))
+        nearby = self._within(boxes, numbers)
+
+        filled = shapely.area(nearby) / shapely.area(boxes)
+        deep, edge = filled > _ALL, (filled > 0) & (filled <= _ALL)
+        whole, before = deep.copy(), shapely.area(grounds[edge])
+        grounds[edge] = shapely.intersection(grounds[edge], nearby[edge])
+        whole[edge] = shapely.area(grounds[edge]) > _ALL * before
         sizes_ha = np.zeros(len(grounds))
-        sizes_ha[hit] = areas_ha(grounds[hit])
+        sizes_ha[deep | edge] = areas_ha(grounds[deep | edge])
         edge &= sizes_ha > 0
         middles = boxes_around(shapely.point_on_surface(grounds[edge]), tolerances_m[edge])
-        deep[edge] = shapely.contains_properly(zones[edge], middles)
+        deep[edge] = shapely.contains_properly(nearby[edge], middles)
 
         columns = (owners, numbers, grounds, sizes_ha, whole, deep)
         kept_owners, *facts = (column[sizes_ha > 0].tolist() for column in columns)
@@ -79,12 +79,31 @@ class ZoneIndex:
         given = np.array(outlines, object)
         pairs = self._tree.query(boxes_around(given, self._reaches_m.max()))
         owners, numbers = pairs[:, self._reaches_m[pairs[1]] > 0]
-        zones, reaches_m = self._prepared(numbers), self._reaches_m[numbers]
-        for pair in np.flatnonzero(shapely.intersects(zones, boxes_around(given[owners], reaches_m))):
-            distance_m = Surroundings(given[owners[pair]], reaches_m[pair]).distance_m(zones[pair])
+        reaches_m = self._reaches_m[numbers]
+        nearby = self._within(boxes_around(given[owners], reaches_m), numbers)
+        for pair in np.flatnonzero(shapely.area(nearby) > 0):
+            distance_m = Surroundings(given[owners[pair]], reaches_m[pair]).distance_m(nearby[pair])
             if distance_m <= reaches_m[pair]:
                 found[int(owners[pair])][int(numbers[pair])] = distance_m
         return found
+
+    def _within(self, boxes: NDArray[np.object_], numbers: NDArray[np.intp]) -> NDArray[np.object_]:
+        """Each zone's part in its box; none or empty if it has none.
+
+        Clipping reads all of a zone. An index spares that, but costs as much as a dozen clips to build and
+        several times the zone's memory to keep, so it is for zones that are large or much asked for.
+        """
+        parts, outlines = np.full(len(boxes), None), self._tree.geometries[numbers]
+        indexed = shapely.get_num_coordinates(outlines) > _MAX_VERTICES_UNINDEXED
+        indexed |= np.bincount(numbers)[numbers] > _MAX_CLIPS
+        zones, unknown = self._prepared(numbers[indexed]), ~indexed
+        inside = shapely.contains_properly(zones, boxes[indexed])
+        parts[indexed] = np.where(inside, boxes[indexed], None)
+        unknown[np.flatnonzero(indexed)[~inside]] = shapely.intersects(
+            zones[~inside], boxes[indexed][~inside]
+        )
+        parts[unknown] = clipped(outlines[unknown], shapely.bounds(boxes[unknown]).tolist())
+        return parts
 
     def _prepared(self, numbers: NDArray[np.intp]) -> NDArray[np.object_]:
         """Copies, since a prepared geometry is unsafe to share with the threads that draw maps."""

@@ -1,11 +1,12 @@
 """Works out how each incident stands to each zone, and has the rulebook say what that amounts to."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
@@ -24,6 +25,8 @@ Timeline = Callable[[Incident], Sequence[tuple[Days, BaseGeometry]]]
 # Ten pixels count, though on the ground they may be a little smaller than on the map.
 _SCALE_ERROR = 0.95
 _LEAST_LISTED_HA = 0.005
+_INCIDENTS_AT_ONCE = 1_000
+_NEIGHBOURS_DEG = 0.05
 _LONGEST_UNSEEN = timedelta(MAX_UNSEEN_DAYS)
 _GRAVITY: dict[str, int] = {level: number for number, level in enumerate(Level)}
 _LIVED_ON = frozenset({Land.SUSTAINABLE, Land.INDIGENOUS, Land.COMMUNITY})
@@ -59,17 +62,29 @@ def findings_for(
     incidents: Sequence[Incident], tenure: Tenure, timeline: Timeline | None = None
 ) -> list[tuple[Finding, ...]]:
     """Every finding of each incident, gravest first, whether or not the incident is fit to alert on."""
+    found: list[tuple[Finding, ...]] = [()] * len(incidents)
+    # Neighbours are taken together, while their zones and their passes are at hand.
+    wests, souths, *_ = shapely.bounds(np.array([i.outline for i in incidents], object)).T
+    order = np.lexsort((wests // _NEIGHBOURS_DEG, souths // _NEIGHBOURS_DEG)).tolist()
+    for start in range(0, len(order), _INCIDENTS_AT_ONCE):
+        numbers = order[start : start + _INCIDENTS_AT_ONCE]
+        for own, findings in _findings_of([incidents[number] for number in numbers], tenure, timeline):
+            found[numbers[own]] = findings
+    return found
+
+
+def _findings_of(
+    incidents: Sequence[Incident], tenure: Tenure, timeline: Timeline | None
+) -> Iterator[tuple[int, tuple[Finding, ...]]]:
     outlines = [None if has_ended(incident) else sure_ground(incident) for incident in incidents]
     overlaps, distances_m = tenure.index.overlaps(outlines), tenure.index.distances_m(outlines)
     # The margin round a hot spot is reported, but it can reach into a zone from a fire outside it.
     margins = tenure.index.overlaps(
         [(i.new_outline or i.outline) if has_margin(i) and not has_ended(i) else None for i in incidents]
     )
-    found: list[tuple[Finding, ...]] = [()] * len(incidents)
-    for number in overlaps | distances_m | margins:
+    for number in sorted(overlaps | distances_m | margins):
         case = _Case(incidents[number], outlines[number], tenure, timeline)
-        found[number] = case.findings(overlaps.get(number, ()), margins.get(number), distances_m.get(number))
-    return found
+        yield number, case.findings(overlaps.get(number, ()), margins.get(number), distances_m.get(number))
 
 
 def has_ended(incident: Incident) -> bool:

@@ -10,6 +10,7 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
+from alerts.archives import FORMATS
 from alerts.attributes import names_of, radii_m_of, terms_of
 from alerts.errors import LayerError
 from alerts.fields import Account, Fields, counted
@@ -76,12 +77,16 @@ def layer_of(tables: Tables, config: TenureConfig, areas: Mapping[str, BaseGeome
         if used and not rows:
             raise LayerError(f"{config.file}: {'; '.join(account.problems) or 'its filters leave no zone'}")
         cure = (
-            "for points set `radius_m`, and close lines into polygons" if rows + unused else "export it again"
+            "for points set `radius_m`, and close lines into polygons" if rows + unused else f"give {FORMATS}"
         )
         raise LayerError(f"{config.file}: holds no polygons; {cure}")
     if skipped := rows + unused - len(zones):
         account.problems.append(
             f"{counted(skipped, 'feature')} left out as lines, empty shapes or points with no `radius_m`"
+        )
+    if config.file.suffix.lower() in (".shp", ".zip") and any(len(table.columns) == 1 for _, table in used):
+        account.problems.append(
+            "it has no fields, so no names, dates or categories; add its .dbf if that is missing"
         )
     if len(used) > 1 and not config.layers:
         names = ", ".join(name for name, _ in used[:10])

@@ -18,7 +18,6 @@ from monitor.store import Transaction
 from monitor.watch import Watch
 
 _INCIDENTS_AT_ONCE = 1_000
-_CELL_DEG = 0.05
 
 
 def alert_on(
@@ -27,9 +26,9 @@ def alert_on(
     """The events come in the order of `incidents`."""
     if not incidents:
         return []
-    tenure, nearby = policy.tenure_in(tx), _by_place(list(incidents))
-    dater = Dater(nearby, tx, policy.watch, tenure.rules.margins.unseen_days)
-    judged = zip(nearby, findings_for(nearby, tenure, dater), _areas_of(nearby, policy.watch), strict=True)
+    tenure, listed = policy.tenure_in(tx), list(incidents)
+    dater = Dater(listed, tx, policy.watch, tenure.rules.margins.unseen_days)
+    judged = zip(listed, findings_for(listed, tenure, dater), _areas_of(listed, policy.watch), strict=True)
     assessed = {
         incident.id: Assessment(findings, *rank(incident, findings, tenure.rules), areas, tenure.version)
         for incident, findings, areas in judged
@@ -53,12 +52,6 @@ def rejudge_some(tx: Transaction, policy: Policy, now: datetime) -> bool:
     tx.markers.change(REJUDGE_MARKER, "" if until_deg is None else repr(until_deg))
     tx.markers.change("results_version", uuid.uuid4().hex)
     return until_deg is not None
-
-
-def _by_place(incidents: Sequence[Incident]) -> list[Incident]:
-    """Neighbours are dated one after another, while their cell's passes are in memory."""
-    places = (shapely.bounds([incident.outline for incident in incidents])[:, :2] // _CELL_DEG).tolist()
-    return [incidents[number] for number in sorted(range(len(incidents)), key=places.__getitem__)]
 
 
 def _areas_of(incidents: Sequence[Incident], watch: Watch) -> list[tuple[str, ...]]:

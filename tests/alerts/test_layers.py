@@ -191,6 +191,11 @@ def test_geojson_edited_by_hand(tmp_path):
     with pytest.raises(LayerError, match="not in UTF-8"):
         read_layer(path)
     assert read_layer(path, encoding="cp1252").zones[0].name == "Uaçá"
+    path.write_text(text, "utf-16")
+    assert read_layer(path).zones[0].name == "Uaçá"
+    path.write_text(text.replace('"features"', '"exceededTransferLimit": true, "features"'), "utf-8")
+    with pytest.raises(LayerError, match="cut this download short"):
+        read_layer(path)
     path.write_text(text.replace('"Feature"', '"feature"', 1), "utf-8-sig")
     with pytest.raises(LayerError, match="1 of its features"):
         read_layer(path)

@@ -4,15 +4,20 @@ import itertools
 from dataclasses import replace
 from datetime import date, timedelta
 
+import numpy as np
 import pytest
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
 from alerts.errors import RulesError
+from alerts.geodesy import areas_ha
 from alerts.rulebook import SHIPPED_RULES, Rulebook, read_rules, shipped_rules
-from alerts.terms import ANY_DAY, Category, Days, Phase
+from alerts.rules import findings_for
+from alerts.tenure import Tenure
+from alerts.terms import ANY_DAY, Category, Days, Phase, Terms
 from alerts.vocabulary import Activity, Level, Severity, Status
+from benchmarks.tenure import CORNER_DEG, simulate_zones
 from tests.support.plots import SEEN, assess, loss, on, plot, zone
 
 VALID = {"start": on("2022-01-01"), "end": on("2025-12-31")}
@@ -295,3 +300,16 @@ def test_overlap_is_found_on_both_sides_of_the_antimeridian():
     incident = loss(across(0.001, 0.001))
     park = replace(zone(), outline=across(0.5, 0.5))
     assert ruled(incident, park) == [("loss_in_protected_zone", incident.area_ha)]
+
+
+@pytest.mark.parametrize("incidents", [20, 600], ids=["clipped", "indexed"])
+def test_hectares_are_those_of_a_plain_intersection(incidents):
+    rng = np.random.default_rng(incidents)
+    parks = [replace(z, kind="protected", terms=Terms()) for z in simulate_zones(8, 500, 0.02, rng)]
+    parks[0] = replace(parks[0], outline=parks[0].outline - parks[0].outline.centroid.buffer(0.002))
+    middles = shapely.points(CORNER_DEG + rng.uniform(0, 0.02, (incidents, 2)))
+    losses = [loss(outline) for outline in shapely.buffer(middles, 0.001, quad_segs=2)]
+    for incident, findings in zip(losses, findings_for(losses, Tenure(parks)), strict=True):
+        found = {finding.zone_id: finding.overlap_ha for finding in findings}
+        expected = areas_ha(shapely.intersection(incident.outline, [park.outline for park in parks]))
+        assert [found.get(park.id, 0) for park in parks] == pytest.approx(expected, abs=0.0051)
