@@ -1,6 +1,7 @@
 """What each training step sees."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from training.augmentation import augmented_tile
 from training.recipe import Patches, Recipe
 from training.samples import Sample
 
+_Item = TypeVar("_Item")
 Part = tuple[Floats, Floats]
 """Inputs (tile, input, row, column) in the graph's units, and targets that are NaN where not known."""
 Batch = list[Part]
@@ -61,7 +63,7 @@ def sample_batches(samples: Sequence[Sample], recipe: Recipe, levels: Levels | N
         return np.concatenate([drawn.inputs, planes]), drawn.targets
 
     def batches(rng: np.random.Generator) -> Iterator[Batch]:
-        turns = {weak: _in_turn(pool, rng) for weak, pool in pools.items()}
+        turns = {weak: in_turn(pool, rng) for weak, pool in pools.items()}
         while True:
             draws = (rng.random(fitting.batch_size) < weak_share).tolist()
             yield [stacked([tile(next(turns[weak]), rng) for weak in draws])]
@@ -69,6 +71,6 @@ def sample_batches(samples: Sequence[Sample], recipe: Recipe, levels: Levels | N
     return batches
 
 
-def _in_turn(samples: Sequence[Sample], rng: np.random.Generator) -> Iterator[Sample]:
+def in_turn(samples: Sequence[_Item], rng: np.random.Generator) -> Iterator[_Item]:
     while True:
         yield from (samples[index] for index in rng.permutation(len(samples)))

@@ -17,7 +17,7 @@ def figure(value: float | None) -> str:
     return "n/a" if value is None else f"{value:.3f}"
 
 
-def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
 
 
@@ -32,7 +32,7 @@ def model_card(manifest: Manifest, parameters: int) -> str:
         "## Scores",
         _scores(manifest),
         "## Thresholds",
-        _table(
+        table(
             ("Operating point", "Threshold", "Validation precision", "Validation recall"),
             [
                 ("default", figure(manifest.thresholds[manifest.task]), "", ""),
@@ -57,7 +57,7 @@ def _scores(manifest: Manifest) -> str:
         for split, scores in manifest.scores.items()
     )
     return (
-        f"{_table(('Split', 'Samples', 'IoU', 'Precision', 'Recall', 'F1'), rows)}\n\n"
+        f"{table(('Split', 'Samples', 'IoU', 'Precision', 'Recall', 'F1'), rows)}\n\n"
         "Pixels are pooled, at the default threshold. Validation data steered the training, so only the test "
         "score is fair. Neither says how the model does on other kinds of land, seasons or sensors."
     )

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ import onnx
 import torch
 from numpy.typing import NDArray
 from safetensors.torch import save
+from torch import Tensor, nn
 
 from models.bundle import CARD_FILE, GRAPH_FILE, MANIFEST_FILE, WEIGHTS_FILE, Bundle, Manifest
 from models.runtime import Runtime
@@ -21,25 +22,38 @@ MAX_PARITY_GAP = 1e-3
 def to_onnx(model: Model, inputs: int) -> bytes:
     example = torch.ones((2, inputs, 2 * model.stride_px, 2 * model.stride_px), dtype=torch.int32)
     axes = {0: "batch", 2: "rows", 3: "columns"}
-    traced = io.BytesIO()
+    proto = traced(as_served(model.network), {"pixels": example}, ["probabilities"], axes)
+    serialised: bytes = proto.SerializeToString()
+    return serialised
+
+
+def traced(
+    network: nn.Module,
+    examples: Mapping[str, Tensor],
+    outputs: Sequence[str],
+    free_axes: dict[int, str],
+    *,
+    fold_constants: bool = True,
+) -> onnx.ModelProto:
+    content = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         # Tracing is several times as fast as the newer exporter. The parity check, at another size, would
         # show any shape that it fixed.
         torch.onnx.export(
-            as_served(model.network),
-            (example,),
-            traced,  # type: ignore[arg-type]
-            input_names=["pixels"],
-            output_names=["probabilities"],
-            dynamic_axes={"pixels": axes, "probabilities": axes},
+            network,
+            tuple(examples.values()),
+            content,  # type: ignore[arg-type]
+            input_names=list(examples),
+            output_names=list(outputs),
+            dynamic_axes=dict.fromkeys([*examples, *outputs], free_axes),
             opset_version=18,
+            do_constant_folding=fold_constants,
             dynamo=False,
         )
-    proto = onnx.load_from_string(traced.getvalue())
+    proto = onnx.load_from_string(content.getvalue())
     # The exporter can note stack traces, and with them the paths of the training machine.
     onnx.helper.strip_doc_string(proto)
-    serialised: bytes = proto.SerializeToString()
-    return serialised
+    return proto
 
 
 def to_safetensors(model: Model) -> bytes:

@@ -4,36 +4,51 @@ import copy
 import math
 import multiprocessing
 import os
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.optim import lr_scheduler
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from training.batches import Batch, BatchSource
 from training.checkpoint import read_checkpoint, write_checkpoint
 from training.errors import RecipeError
 from training.objectives import Criterion, distillation
-from training.recipe import Fitting, Recipe
+from training.recipe import Descent, Recipe
 from training.run_log import EpochRecord, RunLog
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 OnStep = Callable[[int, int], None]
 """Told the steps done, and the steps planned."""
+Batch = Sequence[tuple[NDArray[Any], ...]]
+"""Parts that count equally, each the arrays that one loss is taken from."""
+
+
+class Plan(Protocol):
+    """What the loop needs of any kind of recipe."""
+
+    @property
+    def seed(self) -> int: ...
+
+    @property
+    def fitting(self) -> Descent: ...
+
+    def model_dump_json(self) -> str: ...
 
 
 @dataclass(frozen=True)
 class Lesson:
     """What a network is taught."""
 
-    batches: BatchSource
+    batches: Callable[[np.random.Generator], Iterator[Batch]]
     steps_per_epoch: int
     validate: Callable[[nn.Module], float] | None = None
     """A score that is higher for a better network."""
@@ -49,7 +64,7 @@ class Hardware:
     """The lower precision to mix in."""
 
     @classmethod
-    def choose(cls, name: str, fitting: Fitting) -> "Hardware":
+    def choose(cls, name: str, fitting: Descent) -> "Hardware":
         """`auto` takes a GPU if there is one. A CPU keeps to full precision, as most are slower in half."""
         if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
             return cls(torch.device("cpu"))
@@ -72,13 +87,13 @@ class _Epoch(IterableDataset[Batch]):
         return islice(self._lesson.batches(rng), len(range(worker, self._lesson.steps_per_epoch, workers)))
 
 
-class Trainer:
-    def __init__(self, network: nn.Module, recipe: Recipe, lesson: Lesson, hardware: Hardware) -> None:
+class Loop(ABC):
+    """Epochs, validation, checkpoints and logs. A subclass says what is minimised."""
+
+    def __init__(self, network: nn.Module, recipe: Plan, lesson: Lesson, hardware: Hardware) -> None:
         self._recipe, self._lesson, self._hardware = recipe, lesson, hardware
         fitting = recipe.fitting
         self._network = network.to(hardware.device)
-        self._teacher = lesson.teacher.to(hardware.device).eval() if lesson.teacher else None
-        self._criterion = Criterion(recipe.objective, fitting.epochs)
         optimiser = torch.optim.AdamW if fitting.optimiser == "adamw" else torch.optim.Adam
         self._optimiser = optimiser(
             network.parameters(), fitting.learning_rate, weight_decay=fitting.weight_decay
@@ -116,7 +131,7 @@ class Trainer:
         scored = [
             record
             for record in self.history
-            if record.validation_score is not None and not self._criterion.warming_up(record.epoch - 1)
+            if record.validation_score is not None and not self._warming_up(record.epoch - 1)
         ]
         return max(scored, key=lambda record: record.validation_score or 0, default=None)
 
@@ -157,9 +172,9 @@ class Trainer:
             pin_memory=self._hardware.device.type == "cuda",
         )
 
-    def _step(self, batch: list[tuple[Tensor, Tensor]], epoch: int) -> float:
+    def _step(self, batch: Sequence[Sequence[Tensor]], epoch: int) -> float:
         fitting = self._recipe.fitting
-        loss = torch.stack([self._loss(inputs, targets, epoch) for inputs, targets in batch]).mean()
+        loss = torch.stack([self._loss(part, epoch) for part in batch]).mean()
         if not math.isfinite(value := loss.item()):
             raise RecipeError(f"training diverged; lower fitting.learning_rate from {fitting.learning_rate}")
         self._optimiser.zero_grad()
@@ -173,22 +188,11 @@ class Trainer:
             self._schedule.step()
         return value
 
-    def _loss(self, inputs: Tensor, targets: Tensor, epoch: int) -> Tensor:
-        device, half = self._hardware.device, self._hardware.half
-        inputs, targets = inputs.to(device, memory_format=torch.channels_last), targets.to(device)
-        with torch.autocast(device.type, half, enabled=half is not None):
-            logits = self._network(inputs).float()
-            with torch.no_grad():
-                taught = self._teacher(inputs).float() if self._teacher else None
-        loss = self._criterion(logits, targets, epoch)
-        if taught is None or not (settings := self._recipe.distillation):
-            return loss
-        classes, has_data = (
-            targets.shape[1],
-            (inputs[:, : len(self._recipe.inputs)] != 0).any(1, keepdim=True),
-        )
-        soft = distillation(logits[:, :classes], taught[:, :classes], has_data, settings.temperature)
-        return (1 - settings.weight) * loss + settings.weight * soft
+    @abstractmethod
+    def _loss(self, part: Sequence[Tensor], epoch: int) -> Tensor: ...
+
+    def _warming_up(self, epoch: int) -> bool:
+        return False
 
     def _stateful(self) -> dict[str, Any]:
         return {
@@ -207,10 +211,9 @@ class Trainer:
             "plan": self._plan(),
             "history": [asdict(record) for record in self.history],
             "best_weights": self._best_weights,
-            "warmup_average": self._criterion.warmup_average,
         }
 
-    def _restore(self, path: Path) -> None:
+    def _restore(self, path: Path) -> dict[str, Any]:
         state = read_checkpoint(path)
         if state.get("plan") != self._plan():
             raise RecipeError(
@@ -221,10 +224,49 @@ class Trainer:
             if state[name]:
                 part.load_state_dict(state[name])
         self.history = [EpochRecord(**record) for record in state["history"]]
-        self._best_weights, self._criterion.warmup_average = state["best_weights"], state["warmup_average"]
+        self._best_weights = state["best_weights"]
+        return state
 
 
-def _schedule(optimiser: torch.optim.Optimizer, fitting: Fitting, steps: int) -> lr_scheduler.LRScheduler:
+class Trainer(Loop):
+    """Fits a network that marks pixels."""
+
+    def __init__(self, network: nn.Module, recipe: Recipe, lesson: Lesson, hardware: Hardware) -> None:
+        super().__init__(network, recipe, lesson, hardware)
+        self._pixel_recipe = recipe
+        self._teacher = lesson.teacher.to(hardware.device).eval() if lesson.teacher else None
+        self._criterion = Criterion(recipe.objective, recipe.fitting.epochs)
+
+    def _loss(self, part: Sequence[Tensor], epoch: int) -> Tensor:
+        device, half = self._hardware.device, self._hardware.half
+        inputs, targets = part[0].to(device, memory_format=torch.channels_last), part[1].to(device)
+        with torch.autocast(device.type, half, enabled=half is not None):
+            logits = self._network(inputs).float()
+            with torch.no_grad():
+                taught = self._teacher(inputs).float() if self._teacher else None
+        loss = self._criterion(logits, targets, epoch)
+        if taught is None or not (settings := self._pixel_recipe.distillation):
+            return loss
+        classes, has_data = (
+            targets.shape[1],
+            (inputs[:, : len(self._pixel_recipe.inputs)] != 0).any(1, keepdim=True),
+        )
+        soft = distillation(logits[:, :classes], taught[:, :classes], has_data, settings.temperature)
+        return (1 - settings.weight) * loss + settings.weight * soft
+
+    def _warming_up(self, epoch: int) -> bool:
+        return self._criterion.warming_up(epoch)
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"warmup_average": self._criterion.warmup_average}
+
+    def _restore(self, path: Path) -> dict[str, Any]:
+        state = super()._restore(path)
+        self._criterion.warmup_average = state["warmup_average"]
+        return state
+
+
+def _schedule(optimiser: torch.optim.Optimizer, fitting: Descent, steps: int) -> lr_scheduler.LRScheduler:
     if fitting.schedule == "one-cycle":
         # PyTorch divides by zero if the rise lasts exactly one step.
         rise = 0.1 if steps != 9 else 0.2

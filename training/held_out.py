@@ -5,18 +5,20 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from models.bundle import load_manifest
+from models.bundle import Manifest, load_manifest
 from training.datasets import read_samples
 from training.errors import RecipeError
 from training.loss_batches import loss_batches
 from training.networks import recipe_of
 from training.recipe import Fitting, ImageSource, Recipe, with_settings
-from training.samples import Sample
+from training.samples import Placed, Sample
 from training.splits import unseen
 
+_Item = TypeVar("_Item", bound=Placed)
 _SIMULATED_CHIPS = 300
 _SIMULATED_HISTORIES = 40
 _SIMULATION_SEED = 2**40
@@ -41,18 +43,23 @@ def held_out_set(
     if recipe.inputs != manifest.inputs:
         raise RecipeError("--set: a model's bands are fixed; name a file's own with images.band_order")
     samples = read_samples(recipe, data)
-    fresh = unseen(samples, manifest.data.seen, recipe.split.gap_km)
+    return ScoredSet(*not_seen(samples, manifest, recipe.split.gap_km, data, include_seen=include_seen))
+
+
+def not_seen(
+    samples: list[_Item], manifest: Manifest, gap_km: float, data: Path, *, include_seen: bool = False
+) -> tuple[list[_Item], str]:
+    """The samples to score, and words for them."""
+    fresh = unseen(samples, manifest.data.seen, gap_km)
     if include_seen and len(fresh) < len(samples):
         seen = len(samples) - len(fresh)
-        return ScoredSet(
-            samples, f"{len(samples)} labelled samples, {seen} of them on ground seen in training"
-        )
+        return samples, f"{len(samples)} labelled samples, {seen} of them on ground seen in training"
     if not fresh:
         raise RecipeError(
             f"{data}: it has no labelled ground that {manifest.version} did not see in training; "
             "give other data, or add --include-seen"
         )
-    return ScoredSet(fresh, f"{len(fresh)} held-out samples of {len(samples)}")
+    return fresh, f"{len(fresh)} held-out samples of {len(samples)}"
 
 
 def scoring_recipe(recipe: Recipe, data: Path) -> Recipe:

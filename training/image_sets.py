@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from rasterio.windows import Window
 
 from models.arrays import Floats
 from models.bands import find_bands
+from models.bundle import Values
 from models.errors import RasterError
 from models.reflectance import (
     NODATA,
@@ -26,8 +28,8 @@ from models.reflectance import (
 )
 from training.errors import RecipeError
 from training.label_maps import is_placed, labeller, opened
-from training.layouts import Entry, find_entries
-from training.recipe import ImageSource, Recipe
+from training.layouts import find_entries
+from training.recipe import ImageSource, Recipe, StoredBands
 from training.samples import Sample, Site
 
 _THUMBNAIL_PX = 64
@@ -38,20 +40,30 @@ _DISPLAY = Scaling(1 / UNITS_PER_REFLECTANCE, 0)
 """Leaves values as they are."""
 
 
+class Wanted(Protocol):
+    """What any kind of recipe asks of an image."""
+
+    @property
+    def bands(self) -> tuple[str, ...]: ...
+
+    @property
+    def values(self) -> Values: ...
+
+
 def read_image_samples(source: ImageSource, recipe: Recipe, data: Path) -> list[Sample]:
     entries, labels_of = find_entries(source, data), labeller(source, data)
-    undeclared = _set_scaling(entries, source, recipe, data / source.folder)
+    undeclared = set_scaling([entry.image for entry in entries], source, recipe, data / source.folder)
     samples = []
     for entry in entries:
         with opened(entry.image) as image:
             labels = labels_of(entry, image)
             for window in _patches(image, recipe.patches.size_px):
-                inputs = _read_inputs(image, window, source, recipe, undeclared)
+                inputs = read_inputs(image, window, source, recipe, undeclared)
                 has_data = inputs.any(axis=0)
                 targets = np.where(has_data, labels[window.toslices()], np.float16(np.nan))[None]
                 if np.isnan(targets).all() or (recipe.patches.drop_incomplete and not has_data.all()):
                     continue
-                site = _site(image, window) if is_placed(image) else None
+                site = site_of(image, window) if is_placed(image) else None
                 name = str(entry.image.relative_to(data) if entry.image.is_relative_to(data) else entry.image)
                 corner = "" if targets[0].shape == image.shape else f" at {window.col_off}, {window.row_off}"
                 # Without coordinates, the file is all that tells which patches are neighbours.
@@ -70,7 +82,7 @@ def _patches(image: DatasetReader, size_px: int) -> Iterator[Window]:
         yield Window.from_slices(rows, columns)
 
 
-def _indexes(image: DatasetReader, source: ImageSource, recipe: Recipe) -> dict[str, int]:
+def _indexes(image: DatasetReader, source: StoredBands, recipe: Wanted) -> dict[str, int]:
     """Where the file has the recipe's bands, and any other spectral ones."""
     names = image.descriptions
     if not any(names):
@@ -108,11 +120,11 @@ def _declared(image: DatasetReader, index: int) -> Scaling | None:
     return None if scaling == UNSCALED else scaling
 
 
-def _set_scaling(entries: Sequence[Entry], source: ImageSource, recipe: Recipe, folder: Path) -> Scaling:
+def set_scaling(paths: Sequence[Path], source: StoredBands, recipe: Wanted, folder: Path) -> Scaling:
     """For the images that declare none. It is judged from all together, as one chip may hold nothing dark."""
     pixels = [np.empty((3, 0), np.float32)]
-    for entry in entries[:: math.ceil(len(entries) / _IMAGES_TO_INFER_SCALING)]:
-        with opened(entry.image) as image:
+    for path in paths[:: math.ceil(len(paths) / _IMAGES_TO_INFER_SCALING)]:
+        with opened(path) as image:
             indexes = list(_indexes(image, source, recipe).values())
             if recipe.values == "display" or not _declared(image, indexes[0]):
                 thumbnail = _stored(image, indexes, out_shape=(len(indexes), _THUMBNAIL_PX, _THUMBNAIL_PX))
@@ -144,8 +156,8 @@ def _set_scaling(entries: Sequence[Entry], source: ImageSource, recipe: Recipe, 
     return Scaling(source.scale, source.offset)
 
 
-def _read_inputs(
-    image: DatasetReader, window: Window, source: ImageSource, recipe: Recipe, undeclared: Scaling
+def read_inputs(
+    image: DatasetReader, window: Window, source: StoredBands, recipe: Wanted, undeclared: Scaling
 ) -> NDArray[np.int16]:
     found = _indexes(image, source, recipe)
     indexes = [found[band] for band in recipe.bands]
@@ -155,7 +167,7 @@ def _read_inputs(
     return planes
 
 
-def _site(image: DatasetReader, window: Window) -> Site:
+def site_of(image: DatasetReader, window: Window) -> Site:
     # The centre, then the middles of the left, right, top and bottom edges.
     columns = window.col_off + window.width * np.array([0.5, 0, 1, 0.5, 0.5])
     rows = window.row_off + window.height * np.array([0.5, 0.5, 0.5, 0, 1])

@@ -22,7 +22,7 @@ from models.layout import HALO_PX, STRIDE_PX
 from models.network import LossNetwork
 from training.band_input import BandInput
 from training.errors import RecipeError
-from training.recipe import Recipe
+from training.recipe import AnyRecipe, Recipe
 from training.small_unet import SmallUNet
 
 _ENCODER_HALO_PX = 32
@@ -111,8 +111,12 @@ def bundle_folder(name_or_path: str) -> Path:
 
 
 def recipe_of(manifest: Manifest, folder: Path) -> Recipe:
+    return recipe_as(Recipe, manifest, folder)
+
+
+def recipe_as(kind: type[AnyRecipe], manifest: Manifest, folder: Path) -> AnyRecipe:
     try:
-        return Recipe.model_validate(manifest.recipe)
+        return kind.model_validate(manifest.recipe)
     except ValidationError as error:
         raise BundleError(
             f"{folder / MANIFEST_FILE}: its recipe is not one that this canopyd can read; train it again"
@@ -125,12 +129,16 @@ def load_model(folder: Path) -> Model:
     recipe = recipe_of(manifest, folder)
     untrained = recipe.network.model_copy(update={"pretrained": False})
     model = build_model(recipe.model_copy(update={"network": untrained}))
+    load_weights(model.network, folder, manifest)
+    return model
+
+
+def load_weights(network: nn.Module, folder: Path, manifest: Manifest) -> None:
     try:
-        model.network.load_state_dict(load(read_weights(folder, manifest)))
+        network.load_state_dict(load(read_weights(folder, manifest)))
     except (RuntimeError, SafetensorError) as error:
         raise BundleError(f"{folder}: its weights do not fit its recipe's network; train it again") from error
-    model.network.eval()
-    return model
+    network.eval()
 
 
 def as_served(network: nn.Module) -> nn.Module:

@@ -37,7 +37,7 @@ def _data_url(content: io.BytesIO, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
-def _axes(x_label: str, y_label: str) -> Axes:
+def unit_axes(x_label: str, y_label: str) -> Axes:
     axes = Figure(figsize=(3.6, 3.6), layout="constrained").add_subplot()
     axes.set(xlabel=x_label, ylabel=y_label, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     axes.set_prop_cycle(color=_LINE_COLOURS)
@@ -46,7 +46,7 @@ def _axes(x_label: str, y_label: str) -> Axes:
     return axes
 
 
-def _chart(axes: Axes) -> str:
+def chart(axes: Axes) -> str:
     content, figure = io.BytesIO(), axes.get_figure(root=True)
     assert figure
     figure.legend(
@@ -69,18 +69,18 @@ def charts(evaluation: Evaluation) -> dict[str, str]:
         ("Precision and recall", "recall", "precision"),
         ("ROC", "false_positive_rate", "recall"),
     ):
-        axes = _axes(x.replace("_", " ").capitalize(), y.capitalize())
+        axes = unit_axes(x.replace("_", " ").capitalize(), y.capitalize())
         axes.plot(series(x), series(y), color="#666666")
         for (name, (_, point)), marker in zip(evaluation.operating_points.items(), _MARKERS, strict=False):
             axes.plot(*np.array([getattr(point, x), getattr(point, y)], float), marker, label=name)
-        drawn[title] = _chart(axes)
+        drawn[title] = chart(axes)
 
-    axes = _axes("Threshold", "Score")
+    axes = unit_axes("Threshold", "Score")
     for label in ("Precision", "Recall", "IoU"):
         axes.plot(list(confusions), series(label.lower()), label=label)
     axes.plot(list(confusions), np.array([c.f_score(1) for c in confusions.values()], float), label="F1")
     axes.axvline(evaluation.threshold, color="#666666", linestyle=":")
-    return drawn | {"Threshold sweep": _chart(axes)}
+    return drawn | {"Threshold sweep": chart(axes)}
 
 
 def maps(picture: Picture, manifest: Manifest) -> dict[str, str]:

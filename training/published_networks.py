@@ -1,6 +1,8 @@
 """DeepLabV3+ and U-Net on the encoders of segmentation-models-pytorch, and the attention-fusion decoder."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import segmentation_models_pytorch as smp
 import torch
@@ -17,17 +19,24 @@ _OUTPUT_STRIDE_PX = 16
 _MIN_WIDTH = 16
 
 
-def encoder_decoder(network: Network, inputs: int, outputs: int) -> nn.Module:
+@contextmanager
+def building(encoder: str, *, pretrained: bool) -> Iterator[None]:
+    """Words the many ways in which the libraries refuse an encoder."""
     try:
         # The library calls its `timm-` encoders deprecated, but the published recipe names one.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            return _build(network, inputs, outputs)
-    except (KeyError, RuntimeError, ValueError, TypeError, OSError) as error:
-        cure = "check its name and network.depth"
-        if network.pretrained:
+            yield
+    except (LookupError, RuntimeError, ValueError, TypeError, OSError, AssertionError) as error:
+        cure = "check its name and the other keys of `network`"
+        if pretrained:
             cure += ", and that huggingface.co can be reached; or set network.pretrained = false"
         cause = str(error).partition("\n")[0][:200]
-        raise RecipeError(f"network.encoder: cannot build {network.encoder} ({cause}); {cure}") from error
+        raise RecipeError(f"network.encoder: cannot build {encoder} ({cause}); {cure}") from error
+
+
+def encoder_decoder(network: Network, inputs: int, outputs: int) -> nn.Module:
+    with building(network.encoder, pretrained=bool(network.pretrained)):
+        return _build(network, inputs, outputs)
 
 
 def _build(network: Network, inputs: int, outputs: int) -> nn.Module:

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -20,11 +20,14 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 
 
-class _Section(BaseModel):
+class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class SeriesSource(_Section):
+AnyRecipe = TypeVar("AnyRecipe", bound=Section)
+
+
+class SeriesSource(Section):
     """A CSV of pixel series, one row for each sample and date, with one label a series."""
 
     table: str
@@ -36,7 +39,7 @@ class SeriesSource(_Section):
     draws: int = Field(60, ge=1, description="How many random histories to draw from each series.")
 
 
-class BackgroundSource(_Section):
+class BackgroundSource(Section):
     """Six-band images in which nothing was cleared."""
 
     images: str = Field(description="A glob pattern.")
@@ -46,7 +49,21 @@ class BackgroundSource(_Section):
     weight: float = Field(1, gt=0)
 
 
-class ImageSource(_Section):
+class StoredBands(Section):
+    """What image files may fail to say of themselves."""
+
+    band_order: tuple[str, ...] | None = Field(None, description="For files whose bands have no names.")
+    scale: float | None = Field(None, gt=0)
+    offset: float = 0
+
+    @model_validator(mode="after")
+    def _offset_has_a_scale(self) -> Self:
+        if self.offset and self.scale is None:
+            raise ValueError("an offset needs its scale")
+        return self
+
+
+class ImageSource(StoredBands):
     """Single-date images with labels: masks beside them, polygons, or ESA WorldCover."""
 
     folder: str = "."
@@ -58,21 +75,16 @@ class ImageSource(_Section):
     ignore: tuple[int, ...] = Field((), description="Mask values that mean unlabelled.")
     keep: dict[str, str | int] = Field({}, description="Use only rows of `index.csv` with these values.")
     place_column: str = Field("place", description="The column of `index.csv` that groups images by place.")
-    band_order: tuple[str, ...] | None = Field(None, description="For files whose bands have no names.")
-    scale: float | None = Field(None, gt=0)
-    offset: float = 0
     weak: bool = False
 
     @model_validator(mode="after")
     def _has_one_kind_of_label(self) -> Self:
         if sum(map(bool, (self.masks, self.polygons, self.worldcover))) > 1:
             raise ValueError("give only one of masks, polygons and worldcover")
-        if self.offset and self.scale is None:
-            raise ValueError("an offset needs its scale")
         return self
 
 
-class Patches(_Section):
+class Patches(Section):
     """How images are cut up, and which of the pieces are trained on."""
 
     size_px: int = Field(512, ge=32)
@@ -81,7 +93,7 @@ class Patches(_Section):
     weak_share: Share = 0.1
 
 
-class Split(_Section):
+class Split(Section):
     method: Literal["spatial", "given"] = "spatial"
     folds: int = Field(5, ge=2)
     fold: int = Field(0, ge=0, description="The fold that is kept for testing.")
@@ -96,7 +108,7 @@ class Split(_Section):
         return self
 
 
-class Network(_Section):
+class Network(Section):
     kind: str = Field("loss", description="A key of `networks.BUILDERS`.")
     width: int = Field(48, ge=4)
     context_width: int = Field(32, ge=4)
@@ -112,7 +124,7 @@ class Network(_Section):
     projection_width: int = Field(0, ge=0, multiple_of=2)
 
 
-class Objective(_Section):
+class Objective(Section):
     kind: Literal["cross-entropy", "symmetric", "focal", "focal-dice", "abstention"] = "cross-entropy"
     gamma: float = Field(2, ge=0)
     class_weights: tuple[float, float] = (1, 1)
@@ -126,18 +138,18 @@ class Objective(_Section):
     margin_weight: float = Field(0.3, ge=0)
 
 
-class Distillation(_Section):
+class Distillation(Section):
     teacher: str
     weight: Share = 0.5
     temperature: float = Field(2, gt=0)
 
 
-class Fitting(_Section):
+class Descent(Section):
+    """How any network is fitted by its gradients."""
+
     epochs: Count = 1
     steps_per_epoch: Count | None = None
     batch_size: Count = 16
-    tile_px: int = Field(256, ge=16)
-    augmentation: Augmentation = "standard"
     optimiser: Literal["adam", "adamw"] = "adamw"
     learning_rate: float = Field(3e-3, gt=0)
     weight_decay: float = Field(0.02, ge=0)
@@ -151,13 +163,18 @@ class Fitting(_Section):
     workers: int = Field(1, ge=0, description="Processes that prepare batches.")
 
 
-class OperatingPoints(_Section):
+class Fitting(Descent):
+    tile_px: int = Field(256, ge=16)
+    augmentation: Augmentation = "standard"
+
+
+class OperatingPoints(Section):
     enforcement_precision: Probability = 0.95
     patrol_recall: Probability = 0.95
     fixed: dict[str, Probability] = Field({}, description="Thresholds that are stated, not measured.")
 
 
-class Recipe(_Section):
+class Recipe(Section):
     name: str = Field(pattern=NAME_PATTERN)
     task: PixelTask = "loss"
     seed: int = Field(0, ge=0)
@@ -225,19 +242,34 @@ class Recipe(_Section):
 
 def load_recipe(name_or_path: str, settings: Sequence[str] = ()) -> Recipe:
     """A recipe file, or a shipped recipe by name, changed by `settings` such as `fitting.epochs=3`."""
-    path = SHIPPED_RECIPES.get(name_or_path, Path(name_or_path))
-    return _validated(_read_extended(path, ()), settings, str(path))
+    return load_as(Recipe, name_or_path, settings)
 
 
-def with_settings(recipe: Recipe, settings: Sequence[str]) -> Recipe:
-    return _validated(recipe.model_dump(mode="json"), settings, "--set")
+def load_as(kind: type[AnyRecipe], name_or_path: str, settings: Sequence[str] = ()) -> AnyRecipe:
+    path = _path(name_or_path)
+    return _validated(kind, _read_extended(path, ()), settings, str(path))
 
 
-def _validated(table: dict[str, Any], settings: Sequence[str], origin: str) -> Recipe:
+def is_for_drivers(name_or_path: str) -> bool:
+    """Whether it is to be loaded as a `DriverRecipe`."""
+    return _read_extended(_path(name_or_path), ()).get("task") == "driver"
+
+
+def with_settings(recipe: AnyRecipe, settings: Sequence[str]) -> AnyRecipe:
+    return _validated(type(recipe), recipe.model_dump(mode="json"), settings, "--set")
+
+
+def _path(name_or_path: str) -> Path:
+    return SHIPPED_RECIPES.get(name_or_path, Path(name_or_path))
+
+
+def _validated(
+    kind: type[AnyRecipe], table: dict[str, Any], settings: Sequence[str], origin: str
+) -> AnyRecipe:
     for setting in settings:
         table = _merged(table, _parse_setting(setting))
     try:
-        return Recipe.model_validate(table)
+        return kind.model_validate(table)
     except ValidationError as error:
         raise RecipeError(f"{origin}: {'; '.join(map(_worded, error.errors()))}") from error
 

@@ -12,10 +12,11 @@ from training.evaluation import Evaluation
 from training.plots import ERROR_COLOURS, charts, maps
 from training.shape_metrics import EDGE_PX
 
-JSON_FILE, REPORT_FILE = "evaluation.json", "evaluation.html"
+REPORT_FILE = "evaluation.html"
 _SWEEP_EVERY = 10
 _TITLES = {
     "iou": "IoU",
+    "macro_f1": "Macro-F1",
     "edge_iou": "Edge IoU",
     "mcc": "MCC",
     "npv": "NPV",
@@ -52,18 +53,24 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
 
 def write_evaluation(evaluation: Evaluation, folder: Path) -> Path:
     """Returns the page's path."""
-    pages = Environment(loader=PackageLoader("training"), autoescape=True, undefined=StrictUndefined)
-    pages.filters["figure"] = figure
-    pages.filters["metric_title"] = lambda name: _TITLES.get(name, name.replace("_", " ").capitalize())
-    figures = as_json(evaluation)
-    page = pages.get_template(REPORT_FILE).render(
-        **figures,
+    return write_page(
+        folder / REPORT_FILE,
+        REPORT_FILE,
+        as_json(evaluation),
         charts=charts(evaluation),
         pictures={picture.sample.name: maps(picture, evaluation.manifest) for picture in evaluation.pictures},
         error_colours=ERROR_COLOURS,
         edge_px=EDGE_PX,
     )
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / JSON_FILE).write_text(json.dumps(figures, indent=2) + "\n", encoding="utf-8")
-    (folder / REPORT_FILE).write_text(page, encoding="utf-8")
-    return folder / REPORT_FILE
+
+
+def write_page(path: Path, template: str, figures: dict[str, Any], **illustrations: Any) -> Path:
+    """The figures also go into a JSON file beside it."""
+    pages = Environment(loader=PackageLoader("training"), autoescape=True, undefined=StrictUndefined)
+    pages.filters["figure"] = figure
+    pages.filters["metric_title"] = lambda name: _TITLES.get(name, name.replace("_", " ").capitalize())
+    page = pages.get_template(template).render(**figures, **illustrations)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.with_suffix(".json").write_text(json.dumps(figures, indent=2) + "\n", encoding="utf-8")
+    path.write_text(page, encoding="utf-8")
+    return path

@@ -17,7 +17,7 @@ class EpochRecord:
     loss: float
     learning_rate: float
     validation_score: float | None
-    """IoU; accuracy where the validation data has no positives."""
+    """IoU; accuracy where the validation data has no positives; macro-F1 for drivers."""
 
 
 class RunLog:

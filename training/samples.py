@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,8 +41,39 @@ class Site:
     height_km: float
 
 
+class Placed(ABC):
+    """Labelled data that must be kept apart from its neighbours."""
+
+    site: Site | None
+    place: str | None
+
+    @property
+    @abstractmethod
+    def content_digest(self) -> str: ...
+
+    def digests(self, gap_km: float | None = None) -> set[str]:
+        """What a manifest keeps, to know later these pixels, or this ground on another day.
+
+        With a gap, also those of every sample of this size that would lie within it.
+        """
+        if not (site := self.site):
+            return {self.content_digest}
+        reach_km = (0, 0) if gap_km is None else (site.width_km + gap_km, site.height_km + gap_km)
+        reach_deg = np.divide(
+            reach_km, (_KM_PER_DEG * max(math.cos(math.radians(site.latitude)), 0.1), _KM_PER_DEG)
+        )
+        columns, rows = (
+            range(
+                math.floor((middle - reach) / _SITE_CELL_DEG),
+                math.floor((middle + reach) / _SITE_CELL_DEG) + 1,
+            )
+            for middle, reach in zip((site.longitude, site.latitude), reach_deg, strict=True)
+        )
+        return {self.content_digest, *(short_digest(str([x, y]).encode()) for x in columns for y in rows)}
+
+
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Sample(Placed):
     name: str
     inputs: NDArray[np.int16]
     """(input, row, column), zero where there is no data."""
@@ -77,34 +109,14 @@ class Sample:
 
     @cached_property
     def content_digest(self) -> str:
-        return _digest(self.inputs.tobytes())
-
-    def digests(self, gap_km: float | None = None) -> set[str]:
-        """What a manifest keeps, to know later these pixels, or this ground on another day.
-
-        With a gap, also those of every sample of this size that would lie within it.
-        """
-        if not (site := self.site):
-            return {self.content_digest}
-        reach_km = (0, 0) if gap_km is None else (site.width_km + gap_km, site.height_km + gap_km)
-        reach_deg = np.divide(
-            reach_km, (_KM_PER_DEG * max(math.cos(math.radians(site.latitude)), 0.1), _KM_PER_DEG)
-        )
-        columns, rows = (
-            range(
-                math.floor((middle - reach) / _SITE_CELL_DEG),
-                math.floor((middle + reach) / _SITE_CELL_DEG) + 1,
-            )
-            for middle, reach in zip((site.longitude, site.latitude), reach_deg, strict=True)
-        )
-        return {self.content_digest, *(_digest(str([x, y]).encode()) for x in columns for y in rows)}
+        return short_digest(self.inputs.tobytes())
 
 
-def _digest(content: bytes) -> str:
+def short_digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-def digests_of(samples: Iterable[Sample]) -> set[str]:
+def digests_of(samples: Iterable[Placed]) -> set[str]:
     return {digest for sample in samples for digest in sample.digests()}
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import astuple, dataclass
 from itertools import combinations
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +13,15 @@ from scipy.spatial import KDTree
 
 from training.errors import LeakError, RecipeError
 from training.recipe import Split
-from training.samples import Sample, SplitName, digests_of
+from training.samples import Placed, Sample, SplitName, digests_of
 
 _EARTH_RADIUS_KM = 6371.0
 _KM_PER_DEG = np.radians(_EARTH_RADIUS_KM)
 # A projected grid is turned a little from north, which must not make neighbouring chips overlap.
 _FOOTPRINT_SHARE = 0.98
 _MIN_PLACES_TO_VALIDATE = 3
+
+_Item = TypeVar("_Item", bound=Placed)
 
 
 @dataclass(frozen=True)
@@ -95,12 +98,12 @@ def check_for_leaks(splits: Splits, gap_km: float) -> None:
             )
 
 
-def apart_from(samples: Sequence[Sample], others: Sequence[Sample], gap_km: float) -> list[Sample]:
+def apart_from(samples: Sequence[_Item], others: Sequence[_Item], gap_km: float) -> list[_Item]:
     neighbours = _neighbours(samples, others, gap_km)
     return [sample for sample in samples if sample not in neighbours]
 
 
-def unseen(samples: Sequence[Sample], seen: Collection[str], gap_km: float) -> list[Sample]:
+def unseen(samples: Sequence[_Item], seen: Collection[str], gap_km: float) -> list[_Item]:
     """The samples that are neither among a manifest's `seen` digests, nor close to one that is."""
     digests = set(seen)
     known = [sample for sample in samples if sample.digests() & digests]
@@ -114,9 +117,7 @@ def find_places(samples: Sequence[Sample], rule: Split) -> list[list[Sample]]:
     """Chains of neighbouring samples, in an order that deals those with positives evenly to the folds."""
     if not samples:
         return []
-    first_with: dict[str, int] = {}
-    alike = [(i, first_with.setdefault(key, i)) for i, sample in enumerate(samples) for key in _keys(sample)]
-    close = _close_pairs(samples, samples, rule.gap_km)
+    alike, close = _alike(samples), _close_pairs(samples, samples, rule.gap_km)
     chains = _components([*alike, *close], len(samples))
 
     # A mosaic would be one endless chain, so whatever is wider than a block is cut along block lines.
@@ -135,6 +136,16 @@ def find_places(samples: Sequence[Sample], rule: Split) -> list[list[Sample]]:
     )
 
 
+def chains_of(samples: Sequence[Placed], gap_km: float) -> NDArray[np.intp]:
+    """A number for each sample, shared by those that are linked through neighbours."""
+    return _components([*_alike(samples), *_close_pairs(samples, samples, gap_km)], len(samples))
+
+
+def _alike(samples: Sequence[Placed]) -> list[tuple[int, int]]:
+    first_with: dict[str, int] = {}
+    return [(i, first_with.setdefault(key, i)) for i, sample in enumerate(samples) for key in _keys(sample)]
+
+
 def _components(pairs: Sequence[tuple[int, int]], count: int) -> NDArray[np.intp]:
     """For each node, the first node that it is connected with."""
     graph = coo_array((np.ones(len(pairs)), tuple(np.array(pairs).T)), shape=(count, count))
@@ -143,18 +154,18 @@ def _components(pairs: Sequence[tuple[int, int]], count: int) -> NDArray[np.intp
     return first
 
 
-def _keys(sample: Sample) -> list[str]:
+def _keys(sample: Placed) -> list[str]:
     return [sample.content_digest, *([f"place {sample.place}"] if sample.place else [])]
 
 
-def _neighbours(samples: Sequence[Sample], others: Sequence[Sample], gap_km: float) -> dict[Sample, Sample]:
+def _neighbours(samples: Sequence[_Item], others: Sequence[_Item], gap_km: float) -> dict[_Item, _Item]:
     """For each sample that has one, another with the same pixels or place, or within the gap."""
     by_key = {key: other for other in others for key in _keys(other)}
     alike = {sample: by_key[key] for sample in samples for key in _keys(sample) if key in by_key}
     return {samples[i]: others[j] for i, j in _close_pairs(samples, others, gap_km)} | alike
 
 
-def _sites(samples: Sequence[Sample]) -> NDArray[np.float64]:
+def _sites(samples: Sequence[Placed]) -> NDArray[np.float64]:
     """(sample, field of `Site`), NaN for a sample with none."""
     return np.array([astuple(s.site) if s.site else [np.nan] * 4 for s in samples], float).reshape(-1, 4)
 
@@ -166,7 +177,7 @@ def _centres_km(sites: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.stack([_EARTH_RADIUS_KM * axis for axis in axes], axis=1)
 
 
-def _close_pairs(samples: Sequence[Sample], others: Sequence[Sample], gap_km: float) -> list[tuple[int, int]]:
+def _close_pairs(samples: Sequence[Placed], others: Sequence[Placed], gap_km: float) -> list[tuple[int, int]]:
     """The positions of pairs whose edges are less than the gap apart."""
     ours, theirs = _sites(samples), _sites(others)
     our_rows, their_rows = (np.flatnonzero(np.isfinite(sites[:, 0])) for sites in (ours, theirs))

@@ -50,6 +50,14 @@ class RunOptions:
     overwrite: bool = False
 
 
+def require_free(out: Path, options: RunOptions) -> None:
+    used = (out / MANIFEST_FILE).exists() or any((out / RUN_FOLDER).rglob(CHECKPOINT_FILE))
+    if used and not (options.resume or options.overwrite):
+        raise RecipeError(
+            f"{out}: it already holds a run; add --resume or --overwrite, or choose another --out"
+        )
+
+
 def train(
     recipe: Recipe, data: Path, out: Path, on_step: OnStep, options: RunOptions | None = None
 ) -> Manifest:
@@ -92,11 +100,7 @@ def train_on(
     recipe: Recipe, splits: Splits | None, data: Path, out: Path, on_step: OnStep, options: RunOptions
 ) -> Manifest:
     """As `train`, on the given splits if there are any."""
-    used = any(path.exists() for path in (out / MANIFEST_FILE, out / RUN_FOLDER / CHECKPOINT_FILE))
-    if used and not (options.resume or options.overwrite):
-        raise RecipeError(
-            f"{out}: it already holds a run; add --resume or --overwrite, or choose another --out"
-        )
+    require_free(out, options)
     hardware = Hardware.choose(options.device, recipe.fitting)
     recipe, forebears = _with_inheritance(recipe)
     seen = _seen_by(forebears)
@@ -105,8 +109,6 @@ def train_on(
     torch.manual_seed(recipe.seed)
     model = load_model(bundle_folder(recipe.start_from)) if recipe.start_from else build_model(recipe)
     lesson = _lesson(recipe, model, splits, data)
-    if not recipe.start_from:
-        standardise(model.network, lesson.batches, recipe.seed)
     Trainer(model.network, recipe, lesson, hardware).fit(out / RUN_FOLDER, on_step, resume=options.resume)
 
     record = TrainingData(
@@ -170,6 +172,7 @@ def _thresholds(recipe: Recipe) -> Thresholds:
 
 
 def _lesson(recipe: Recipe, model: Model, splits: Splits, data: Path) -> Lesson:
+    """A new network is also standardised to the lesson's images."""
     samples = without_excess_empties(splits.train, recipe.patches)
     if samples and recipe.fitting.tile_px % model.stride_px:
         raise RecipeError(f"fitting.tile_px: this network needs a multiple of {model.stride_px}")
@@ -186,9 +189,11 @@ def _lesson(recipe: Recipe, model: Model, splits: Splits, data: Path) -> Lesson:
         predictor = Predictor(runtime, recipe.task, _thresholds(recipe), model.stride_px, model.halo_px)
         return predictor.confusion(splits.validation).headline
 
-    teaching = recipe.distillation
+    teaching, batches = recipe.distillation, mixed(sources)
+    if not recipe.start_from:
+        standardise(model.network, batches, recipe.seed)
     return Lesson(
-        batches=mixed(sources),
+        batches=batches,
         steps_per_epoch=recipe.fitting.steps_per_epoch or _steps_to_cover(samples, recipe),
         validate=validate if splits.validation else None,
         teacher=_Teacher(bundle_folder(teaching.teacher), recipe.inputs) if teaching else None,
