@@ -6,6 +6,7 @@ from pathlib import Path
 
 from models.bundle import Manifest, load_bundle
 from training.datasets import read_samples
+from training.drivers.comparison import DriverComparison, compare_drivers
 from training.export import MAX_PARITY_GAP, parity_gap
 from training.held_out import scoring_recipe, simulated_loss_set
 from training.metrics import Confusion
@@ -32,6 +33,10 @@ class Comparison:
     def passed(self) -> bool:
         return self.candidate.headline >= self.in_service.headline - self.tolerance
 
+    @property
+    def has_something_to_find(self) -> bool:
+        return self.candidate.recall is not None
+
     def __str__(self) -> str:
         metric = "accuracy" if self.candidate.recall is None else "IoU"
         return (
@@ -46,10 +51,11 @@ class Judgement:
     in_service: str
     parity_gap: float
     """The largest difference in probability between the candidate's graph and its weights."""
-    held_out: Comparison | None
+    held_out: Comparison | DriverComparison | None
     """None if there is no labelled ground that neither model has seen."""
     simulated: Sequence[Comparison]
     """For loss models: whether the candidate has forgotten kinds of ground that the examples lack."""
+    further_objections: Sequence[str] = ()
 
     @property
     def has_parity(self) -> bool:
@@ -57,17 +63,18 @@ class Judgement:
         return self.parity_gap <= MAX_PARITY_GAP
 
     @property
-    def comparisons(self) -> list[Comparison]:
+    def comparisons(self) -> list[Comparison | DriverComparison]:
         return [comparison for comparison in (self.held_out, *self.simulated) if comparison]
 
     @property
     def objections(self) -> list[str]:
         objections = [f"it scores lower ({each})" for each in self.comparisons if not each.passed]
-        if not self.held_out:
+        objections += self.further_objections
+        if not (self.held_out or self.further_objections):
             objections.append(
                 "there is no labelled ground that neither model was trained on; add more places"
             )
-        elif self.held_out.candidate.recall is None and not self.simulated:
+        elif self.held_out and not (self.held_out.has_something_to_find or self.simulated):
             objections.append("the held-out data has nothing to find, so a blind model would pass; add some")
         if not self.has_parity:
             objections.append(f"its graph differs from its weights by {self.parity_gap:.4f}; train it again")
@@ -83,11 +90,14 @@ def judge_candidate(
 ) -> Judgement:
     """Check the candidate's export, and score both bundles on the part of `data` that neither has seen.
 
-    `data` holds exported examples for a loss model, and images with masks for any other. Unreadable bundles
-    or data raise a `ModelsError`; a model that is merely worse is an objection.
+    `data` holds exported examples for a loss model, events for a driver model, and otherwise images with
+    masks. Unreadable bundles or data raise a `ModelsError`; a merely worse model is an objection.
     """
     old = load_bundle(in_service)
     new = load_bundle(candidate, old.manifest.task)
+    if new.manifest.task == "driver":
+        gap, compared, objections = compare_drivers(candidate, new, old, data)
+        return Judgement(new.manifest.version, old.manifest.version, gap, compared, [], objections)
     ours, theirs = Predictor.of(new, operating_point), Predictor.of(old, operating_point)
 
     for_new, for_old = _unseen_by_both(candidate, new.manifest, old.manifest, data) if data else ([], [])

@@ -1,25 +1,49 @@
 """The commands that make and score models."""
 
 import os
+from collections.abc import Mapping
 from enum import StrEnum
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from monitor.cli.progress import progress_bar
 from monitor.errors import MonitorError
 
+if TYPE_CHECKING:
+    from training.train import RunOptions
+
 app = typer.Typer()
 
 _TRAIN_EXTRA = ("torch", "onnx", "safetensors", "segmentation_models_pytorch", "tensorboard", "matplotlib")
+_DRIVER_TITLES = {
+    "macro_f1": "macro-F1",
+    "accuracy": "accuracy",
+    "calibration_error": "calibration error",
+    "coordinates_macro_f1": "macro-F1 from coordinates alone",
+}
 
 
 class Device(StrEnum):
     AUTO = "auto"
     CPU = "cpu"
     CUDA = "cuda"
+
+
+RecipeArgument = Annotated[str, typer.Argument(help="A recipe file, or the name of a shipped one.")]
+ModelArgument = Annotated[str, typer.Argument(help="A bundle's folder, or the name of a shipped model.")]
+DataOption = Annotated[Path, typer.Option(help="The folder that the recipe's paths start from.")]
+RecipeSettings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the recipe.")
+]
+ReadingSettings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change how the data is read.")
+]
+DeviceOption = Annotated[Device, typer.Option(help="Where to train.")]
+ResumeOption = Annotated[bool, typer.Option("--resume", help="Go on from the last whole epoch.")]
+OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace the run in --out.")]
 
 
 def require_training() -> None:
@@ -32,27 +56,28 @@ def require_training() -> None:
 
 @app.command()
 def train(
-    recipe: Annotated[str, typer.Argument(help="A recipe file, or the name of a shipped one.")],
+    recipe: RecipeArgument,
     out: Annotated[Path | None, typer.Option(help="The bundle's folder.", show_default="runs/NAME")] = None,
-    data: Annotated[Path, typer.Option(help="The folder that the recipe's paths start from.")] = Path(),
-    settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the recipe.")
-    ] = None,
-    device: Annotated[Device, typer.Option(help="Where to train.")] = Device.AUTO,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on from the last whole epoch.")] = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run in --out.")] = False,
+    data: DataOption = Path(),
+    settings: RecipeSettings = None,
+    device: DeviceOption = Device.AUTO,
+    resume: ResumeOption = False,
+    overwrite: OverwriteOption = False,
     all_folds: Annotated[bool, typer.Option("--all-folds", help="Cross-validate: one model a fold.")] = False,
 ) -> None:
     """Train a model from a recipe and write it as a bundle."""
     require_training()
     from training.card import figure
-    from training.recipe import load_recipe
+    from training.recipe import is_for_drivers, load_recipe
     from training.train import RunOptions, cross_validate, fold_summary
     from training.train import train as train_bundle
 
+    options = RunOptions(device, resume, overwrite)
+    if is_for_drivers(recipe):
+        _train_driver(recipe, [*(settings or ()), *["split.all_folds=true"] * all_folds], data, out, options)
+        return
     plan = load_recipe(recipe, settings or ())
     out = out or Path("runs", plan.name)
-    options = RunOptions(device, resume, overwrite)
     if all_folds:
         with progress_bar("Training") as on_progress:
             mean, spread = fold_summary(cross_validate(plan, data, out, on_progress, options)).values()
@@ -65,26 +90,48 @@ def train(
     print(f"Wrote model {manifest.version} to {out}.")
 
 
+def _train_driver(
+    recipe: str, settings: list[str], data: Path, out: Path | None, options: "RunOptions"
+) -> None:
+    from training.drivers import load_driver_recipe, train_driver
+
+    plan = load_driver_recipe(recipe, settings)
+    out = out or Path("runs", plan.name)
+    with progress_bar("Training") as on_progress:
+        manifest = train_driver(plan, data, out, on_progress, options)
+    for split, scores in manifest.scores.items():
+        print(f"By {split}, on {manifest.data.samples[split]} events: {_driver_scores(scores)}.")
+    print(f"Wrote model {manifest.version} to {out}.")
+
+
+def _driver_scores(metrics: Mapping[str, float | None]) -> str:
+    from training.card import figure
+
+    return ", ".join(
+        f"{title} {figure(metrics[key])}" for key, title in _DRIVER_TITLES.items() if key in metrics
+    )
+
+
 @app.command()
 def evaluate(
-    model: Annotated[str, typer.Argument(help="A bundle's folder, or the name of a shipped model.")],
+    model: ModelArgument,
     data: Annotated[
         Path | None,
         typer.Option(
-            help="Labelled images, or exported examples.", show_default="simulated, for a loss model"
+            help="Labelled images or events, or exported examples.",
+            show_default="simulated, for a loss model",
         ),
     ] = None,
     out: Annotated[Path, typer.Option(help="Where to write the JSON and the report.")] = Path("evaluation"),
     operating_point: Annotated[str | None, typer.Option(help="Such as enforcement or patrol.")] = None,
-    settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change how the data is read.")
-    ] = None,
+    settings: ReadingSettings = None,
     include_seen: Annotated[
         bool, typer.Option("--include-seen", help="Also score ground that the model was trained on.")
     ] = False,
 ) -> None:
     """Score a model on labelled data that it has not seen."""
     require_training()
+    from models.bundle import load_manifest
     from training.card import figure
     from training.evaluation import evaluate_bundle
     from training.held_out import held_out_set
@@ -92,6 +139,9 @@ def evaluate(
     from training.report import write_evaluation
 
     folder = bundle_folder(model)
+    if load_manifest(folder).at(operating_point).task == "driver":
+        _evaluate_driver(folder, data, out, settings or [], include_seen=include_seen)
+        return
     scored = held_out_set(folder, data, settings or (), include_seen=include_seen)
     with progress_bar("Scoring") as on_progress:
         evaluation = evaluate_bundle(folder, scored, operating_point, on_progress)
@@ -102,3 +152,74 @@ def evaluate(
     print(
         f"{evaluation.model} on {evaluation.data}: {scores}.\nWrote {report}, and the same as JSON beside it."
     )
+
+
+def _evaluate_driver(
+    folder: Path, data: Path | None, out: Path, settings: list[str], *, include_seen: bool
+) -> None:
+    from training.drivers import evaluate_driver, write_scores
+
+    if data is None:
+        raise MonitorError(f"{folder}: a driver model is scored on labelled events; add --data")
+    with progress_bar("Scoring") as on_progress:
+        evaluation = evaluate_driver(folder, data, settings, on_progress, include_seen=include_seen)
+    manifest = evaluation.bundle.manifest
+    report = write_scores(manifest, evaluation.data, evaluation.scores, out)
+    print(f"{manifest.version} on {evaluation.data}: {_driver_scores(evaluation.scores.metrics())}.")
+    print(f"Wrote {report}, and the same as JSON beside it.")
+
+
+@app.command()
+def study(
+    recipe: RecipeArgument,
+    out: Annotated[Path, typer.Option(help="Where to write the JSON, the report and the runs.")] = Path(
+        "study"
+    ),
+    data: DataOption = Path(),
+    settings: RecipeSettings = None,
+    device: DeviceOption = Device.AUTO,
+    resume: ResumeOption = False,
+    overwrite: OverwriteOption = False,
+    retrain: Annotated[bool, typer.Option("--retrain", help="Train anew for each set of years.")] = False,
+) -> None:
+    """Cross-validate a driver recipe on each year after the loss, and on each run of years."""
+    require_training()
+    from training.card import figure
+    from training.drivers import load_driver_recipe, run_study, write_study
+    from training.recipe import is_for_drivers
+    from training.train import RunOptions
+
+    if not is_for_drivers(recipe):
+        raise MonitorError(f'{recipe}: a study is of drivers; name a recipe with task = "driver"')
+    plan, options = load_driver_recipe(recipe, settings or ()), RunOptions(device, resume, overwrite)
+    with progress_bar("Training") as on_progress:
+        results = run_study(plan, data, out, on_progress, options, retrain=retrain)
+    report = write_study(results, out)
+    print(f"Macro-F1 on {results['data']}:")
+    for name, split in results["splits"].items():
+        by_years = split["fusion"][plan.serving.fusion].items()
+        scores = ", ".join(f"{years} {figure(each['metrics']['macro_f1'])}" for years, each in by_years)
+        print(f"  {name}: {scores}; coordinates alone {figure(split['coordinates_macro_f1'])}")
+    print(f"Wrote {report}, and the same as JSON beside it.")
+
+
+@app.command()
+def review(
+    model: ModelArgument,
+    data: DataOption = Path(),
+    out: Annotated[Path, typer.Option(help="The table to write.")] = Path("review.csv"),
+    per_stratum: Annotated[
+        int, typer.Option(min=1, help="Events for each class and level of confidence.")
+    ] = 10,
+    settings: ReadingSettings = None,
+) -> None:
+    """Draw a sample of a driver model's answers, stratified by confidence, for a person to label."""
+    require_training()
+    from training.drivers import write_review
+    from training.networks import bundle_folder
+
+    with progress_bar("Scoring") as on_progress:
+        drawn, scored = write_review(
+            bundle_folder(model), data, out, settings or (), per_stratum, on_progress
+        )
+    print(f"Wrote {drawn} of {scored} events to {out}. Fill in their labels, then use it as events.tables.")

@@ -8,9 +8,11 @@ from models.errors import BundleError
 from tests.support.ground import Ground
 from tests.support.labelled import QUICK, train, write_chips, write_examples, write_worldcover
 from training.band_input import BandInput
+from training.drivers.export import load_network
+from training.drivers.recipe import DriverRecipe
 from training.errors import RecipeError
 from training.networks import build_model, load_model
-from training.recipe import SHIPPED_RECIPES, Recipe, load_recipe
+from training.recipe import SHIPPED_RECIPES, Recipe, is_for_drivers, load_as, load_recipe
 
 TINY_ENCODER = (
     "network.encoder=tu-test_efficientnet",
@@ -45,7 +47,7 @@ def downloads(tmp_path_factory):
     return root
 
 
-@pytest.mark.parametrize("name", SHIPPED_RECIPES)
+@pytest.mark.parametrize("name", [name for name in SHIPPED_RECIPES if not is_for_drivers(name)])
 def test_each_shipped_recipe_runs_at_a_small_size(name, downloads, forest_bundle, tmp_path):
     recipe = load_recipe(name)
     data = max(downloads.glob("*/"), key=lambda folder: name.startswith(folder.name) * len(folder.name))
@@ -177,7 +179,11 @@ def test_a_model_to_start_from_must_fit_the_recipe(chips, forest_bundle, tmp_pat
 
 
 def test_each_shipped_model_is_of_a_shipped_recipe():
-    recipes = [load_recipe(name) for name in SHIPPED_RECIPES]
     for folder in SHIPPED_BUNDLES.iterdir():
-        assert Recipe.model_validate(load_manifest(folder).recipe) in recipes
-        load_model(folder)
+        manifest = load_manifest(folder)
+        kind = DriverRecipe if manifest.driver else Recipe
+        recipes = [
+            load_as(kind, name) for name in SHIPPED_RECIPES if is_for_drivers(name) == bool(manifest.driver)
+        ]
+        assert kind.model_validate(manifest.recipe) in recipes
+        load_network(folder, manifest) if manifest.driver else load_model(folder)
