@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from models.arrays import Floats, Mask
 from models.driver_traits import PictureFormat
@@ -86,10 +87,13 @@ def _cut(plane: Floats | Mask, corner: Floats, span_px: float) -> Floats:
 
 
 def _filled(plane: Floats) -> Floats:
-    seen = np.isfinite(plane)
-    if seen.all():
-        return plane
-    return np.where(seen, plane, np.median(plane[seen]) if seen.any() else np.float32(0))
+    """Gaps mirror the ground beside them. A flat patch would look like a field with a sharp edge."""
+    gaps = ~np.isfinite(plane)
+    if gaps.all() or not gaps.any():
+        return np.nan_to_num(plane)
+    nearest = ndimage.distance_transform_edt(gaps, return_distances=False, return_indices=True)
+    opposite = np.clip(2 * nearest - np.indices(plane.shape), 0, np.reshape(plane.shape, (2, 1, 1)) - 1)
+    return np.where(gaps[*opposite], plane[*nearest], plane[*opposite])
 
 
 def _against_itself(pixels: Floats) -> Floats:
