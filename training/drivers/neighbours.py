@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 
 _COMPONENTS = 64
-_NEIGHBOURS = 5
 _MAX_REMEMBERED = 2048
 
 
@@ -45,7 +44,9 @@ class Neighbours(nn.Module):
         # A channel that never fired in training must not swamp the rest when it does.
         self.scale = (spread + 0.05 * spread.mean() + 1e-6) * features.shape[1] ** 0.5
         standard = (features - self.mean) / self.scale
-        self.components = rounded_to_half(torch.linalg.svd(standard, full_matrices=False)[2][:_COMPONENTS].T)
+        directions = torch.linalg.svd(standard, full_matrices=False)[2]
+        # Some must be left out, as novelty is measured along them.
+        self.components = rounded_to_half(directions[: min(_COMPONENTS, max(len(directions) // 2, 1))].T)
         self.remembered = rounded_to_half(standard @ self.components)
 
     def among_themselves(self) -> Tensor:
@@ -55,11 +56,10 @@ class Neighbours(nn.Module):
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Squared distances (chip, remembered), and each chip's novelty.
 
-        That is its squared distance from its nearest neighbours, with what the components leave unexplained.
+        Novelty is what the components leave unexplained.
         """
         standard = (features - self.mean) / self.scale
         reduced = standard @ self.components
-        explained = reduced.square().sum(dim=1, keepdim=True)
-        distances = explained + self.remembered.square().sum(dim=1) - 2 * reduced @ self.remembered.T
-        nearest = distances.topk(min(_NEIGHBOURS, int(self.remembered.shape[0])), largest=False).values
-        return distances, nearest.mean(dim=1) + standard.square().sum(dim=1) - explained[:, 0]
+        lengths = reduced.square().sum(dim=1, keepdim=True) + self.remembered.square().sum(dim=1)
+        unexplained = standard - reduced @ self.components.T
+        return lengths - 2 * reduced @ self.remembered.T, unexplained.square().sum(dim=1)

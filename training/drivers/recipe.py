@@ -120,7 +120,7 @@ class Serving(Section):
     fusion: Fusion = "average"
     caveat: str = ""
     answer_accuracy: Share = Field(0.85, description="What the least confidence to answer at should reach.")
-    novel_share: float = Field(0.025, ge=0, lt=1, description="Of validation images, to be called novel.")
+    novel_share: float = Field(0.05, ge=0, lt=1, description="Of validation images, to be called novel.")
 
 
 class Checks(Section):
