@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,11 +7,12 @@ import torch
 from scipy.special import softmax
 from sklearn.metrics import f1_score
 
+from tests.test_docs import ROOT, keys_of
 from training.drivers.answers import Answer, Calibration, calibrate
 from training.drivers.events import Event
 from training.drivers.learning import class_weights, event_loss
 from training.drivers.networks import Opinion, pooled_over
-from training.drivers.recipe import load_driver_recipe
+from training.drivers.recipe import DriverRecipe, load_driver_recipe
 from training.drivers.review import stratified_sample
 from training.drivers.scores import Scores
 from training.drivers.study import change, winning_years
@@ -123,3 +126,12 @@ def test_balanced_classes_weigh_the_same_in_all():
 def test_a_faulty_recipe_is_named(setting, cause):
     with pytest.raises(RecipeError, match=cause):
         load_driver_recipe("cam-forestnet", [setting])
+
+
+def test_every_key_is_documented_and_the_example_is_valid(tmp_path):
+    text = (ROOT / "docs/driver-models.md").read_text().split("\n## Keys\n")[1]
+    first_cells = "".join(re.findall(r"^\|([^|]+)\|", text, re.MULTILINE))
+    shared = {key for key in keys_of(DriverRecipe) if key.startswith("fitting.")}
+    assert set(re.findall(r"`(.+?)`", first_cells)) == set(keys_of(DriverRecipe)) - shared
+    (tmp_path / "mine.toml").write_text(re.search(r"```toml(.+?)```", text, re.DOTALL)[1])
+    assert load_driver_recipe(str(tmp_path / "mine.toml")).context.names == ("road_km",)
