@@ -90,7 +90,7 @@ def _filled(plane: Floats) -> Floats:
     """Gaps mirror the ground beside them. A flat patch would look like a field with a sharp edge."""
     gaps = ~np.isfinite(plane)
     if gaps.all() or not gaps.any():
-        return np.nan_to_num(plane)
+        return np.where(gaps, np.float32(0), plane)
     nearest = ndimage.distance_transform_edt(gaps, return_distances=False, return_indices=True)
     opposite = np.clip(2 * nearest - np.indices(plane.shape), 0, np.reshape(plane.shape, (2, 1, 1)) - 1)
     return np.where(gaps[*opposite], plane[*nearest], plane[*opposite])

@@ -1,4 +1,4 @@
-"""A driver model on other land, and under cloud: `python -m benchmarks.drivers DATA [MODEL]`."""
+"""A driver model abroad and under cloud: `python -m benchmarks.driver_models DATA [MODEL]`."""
 
 import sys
 import tempfile
