@@ -93,7 +93,8 @@ def _filled(plane: Floats) -> Floats:
         return np.where(gaps, np.float32(0), plane)
     nearest = ndimage.distance_transform_edt(gaps, return_distances=False, return_indices=True)
     opposite = np.clip(2 * nearest - np.indices(plane.shape), 0, np.reshape(plane.shape, (2, 1, 1)) - 1)
-    return np.where(gaps[*opposite], plane[*nearest], plane[*opposite])
+    filled: Floats = np.where(gaps[*opposite], plane[*nearest], plane[*opposite])
+    return filled
 
 
 def _against_itself(pixels: Floats) -> Floats:
