@@ -217,11 +217,9 @@ def _by_model(
 
 def _fused(logits: Mapping[int, Sequence[float]], card: DriverCard) -> tuple[list[float], int]:
     """Each class's probability, and the class that leads."""
-    if card.fusion == "highest_logit":
-        leader, year = highest_logit(logits)
-        return calibrated_average({year: logits[year]}, card.temperature).tolist(), leader
     probabilities = calibrated_average(logits, card.temperature)
-    return probabilities.tolist(), int(probabilities.argmax())
+    leader = highest_logit(logits)[0] if card.fusion == "highest_logit" else int(probabilities.argmax())
+    return probabilities.tolist(), leader
 
 
 def _steadied(

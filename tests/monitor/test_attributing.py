@@ -89,9 +89,9 @@ def test_rules(readings, expected):
 
 
 def test_the_highest_logit_wins_and_names_its_year_where_the_average_would_not():
-    readings = [reading(1, odds=(9, 1, 1)), reading(2, odds=(1, 20, 1)), reading(3, odds=(9, 1, 1))]
-    by_logit, _ = through_the_years(CLEARED, readings, card(fusion="highest_logit"))
-    assert (by_logit.driver, by_logit.grounds.year, by_logit.confidence) == ("pit", 2, 0.91)
+    readings = [reading(1, odds=(1, 20, 1)), reading(2, odds=(9, 1, 1)), reading(3, odds=(9, 1, 1))]
+    by_logit, _ = through_the_years(CLEARED, readings, card(fusion="highest_logit", min_confidence=0.3))
+    assert (by_logit.driver, by_logit.grounds.year, by_logit.confidence) == ("pit", 1, 0.36)
     assert through_the_years(CLEARED, readings, card(min_confidence=0.5))[0].driver == "palm"
 
 
