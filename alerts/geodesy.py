@@ -82,7 +82,7 @@ def clipped(geometries: ArrayLike, windows: Sequence[Sequence[float]]) -> NDArra
             parts[number] = shapely.clip_by_rect(geometry, *window)
         except GEOSException:
             continue
-    for number in np.flatnonzero(~shapely.is_valid(parts)):
+    for number in np.flatnonzero(~shapely.is_valid(parts)).tolist():
         parts[number] = given[number].intersection(shapely.box(*windows[number]))
     return parts
 
