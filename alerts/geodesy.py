@@ -82,8 +82,8 @@ def clipped(geometries: ArrayLike, windows: Sequence[Sequence[float]]) -> NDArra
             parts[number] = shapely.clip_by_rect(geometry, *window)
         except GEOSException:
             continue
-    for number in np.flatnonzero(~shapely.is_valid(parts)).tolist():
-        parts[number] = given[number].intersection(shapely.box(*windows[number]))
+    for unsound in np.flatnonzero(~shapely.is_valid(parts)).tolist():
+        parts[unsound] = given[unsound].intersection(shapely.box(*windows[unsound]))
     return parts
 
 

@@ -15,14 +15,17 @@ from typing import Literal
 import numpy as np
 import shapely
 
+from alerts.channels.config import ChannelConfig
 from alerts.errors import AlertsError
 from alerts.geodesy import area_ha
 from alerts.rulebook import read_rules
+from models.context import ContextLayers
 from models.errors import ModelsError, RasterError
 from models.layout import INPUTS
 from models.raster import read_layout
 from monitor.assembly import DATABASE_FILE, open_bus, open_database, open_storage
 from monitor.cells import CELL_PX
+from monitor.channels import check_channels, open_channel
 from monitor.clock import Clock
 from monitor.config import AreaConfig, Config, ImageryConfig, Settings, TenureConfig, load_config
 from monitor.editions import read_candidate
@@ -93,6 +96,12 @@ def examine(config_path: Path, clock: Clock) -> Iterator[Check]:
     for feed in config.feeds:
         served = [area for area in areas if feed.serves(area.name)]
         yield from _checked(feed.name, partial(_folder if feed.folder else _feed, feed, served, clock))
+    for channel in config.channels:
+        yield from _checked(f"channel {channel.name}", partial(_channel, channel, config))
+    if config.web.enabled:
+        yield from _checked("web", partial(_web, config))
+    if layers := config.context.model_dump(exclude_none=True):
+        yield from _checked("context", partial(_context, ContextLayers(**layers)))
 
 
 def _checked(subject: str, check: Callable[[], _Results]) -> Iterator[Check]:
@@ -106,6 +115,7 @@ def _model(settings: Settings) -> _Results:
     storage = open_storage(settings) if settings.storage else Storage(str(settings.data_dir))
     detectors = ServingModels(Registry(storage, settings.detection)).current()
     yield "ok", f"{detectors.fire.manifest.version} for active fire"
+    yield "ok", f"{detectors.driver.manifest.version} for drivers"
     detector, tile = detectors.loss, np.zeros((1, len(INPUTS), CELL_PX, CELL_PX), np.int32)
     detector.runtime(tile)
     started = time.perf_counter()
@@ -217,3 +227,22 @@ def _folder(config: FeedConfig, areas: list[Area], clock: Clock) -> _Results:
     if config.forest_mask:
         read_layout(str(config.forest_mask)).require_georeferencing()
     yield "ok", f"{config.folder} holds {len(list(config.folder.iterdir()))} entries"
+
+
+def _channel(channel: ChannelConfig, config: Config) -> _Results:
+    check_channels(config.channels, [area.name for area in config.areas])
+    open_channel(channel)
+    yield "ok", f"its secrets are sound; `canopyd alerts test {channel.name}` sends a message"
+
+
+def _web(config: Config) -> _Results:
+    # FastAPI is slow to import.
+    from monitor.web.access import Tokens
+
+    Tokens.of(config.web)
+    yield "ok", f"it will listen on {config.web.host}, port {config.web.port}"
+
+
+def _context(layers: ContextLayers) -> _Results:
+    layers.check()
+    yield "ok", "its layers can be read"

@@ -1,8 +1,8 @@
 """Replays a folder of images through the stages, with no config and no lasting state."""
 
 import tempfile
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 import shapely
 
 from alerts.delivery import ALERTS_FILE
-from monitor.assembly import DATABASE_FILE, assemble, open_database
+from monitor.assembly import DATABASE_FILE, Monitor, assemble, open_database
 from monitor.bus.database import DatabaseBus
 from monitor.clock import Clock
 from monitor.config import DetectionConfig, Settings, TenureConfig
@@ -43,6 +43,19 @@ class Scan:
 
 
 def run_scan(scan: Scan, clock: Clock, on_progress: OnProgress) -> Summary:
+    with replaying(scan, clock) as monitor:
+        catch_up(monitor, on_progress)
+        return write_results(monitor, scan)
+
+
+def write_results(monitor: Monitor, scan: Scan) -> Summary:
+    write_outputs(monitor, scan.out, scan.title, notices_for(monitor))
+    write_whole(scan.out / ALERTS_FILE, (monitor.settings.data_dir / ALERTS_FILE).read_bytes())
+    return summarise(monitor)
+
+
+@contextmanager
+def replaying(scan: Scan, clock: Clock) -> Iterator[Monitor]:
     """Watch all the ground that the images cover, from the first of them."""
     if (scan.out / DATABASE_FILE).exists():
         raise MonitorError(f"{scan.out}: holds a running monitor's alerts; choose another --out")
@@ -70,8 +83,4 @@ def run_scan(scan: Scan, clock: Clock, on_progress: OnProgress) -> Summary:
         with closing(open_database(settings)) as database:
             store, bus = Store(database), DatabaseBus(database, replay_clock)
             notices = [*scan.notices, *tenure_notices]
-            monitor = assemble(settings, store, bus, set(Role), policy, notices, [poller], replay_clock)
-            catch_up(monitor, on_progress)
-            write_outputs(monitor, scan.out, scan.title, notices_for(monitor))
-            write_whole(scan.out / ALERTS_FILE, Path(work, ALERTS_FILE).read_bytes())
-            return summarise(monitor)
+            yield assemble(settings, store, bus, set(Role), policy, notices, [poller], replay_clock)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from alerts.vocabulary import Status
 from monitor.assembly import Monitor
+from monitor.channels import channel_problems
 from monitor.errors import SourceError
 from monitor.live_tenure import tenure_problems
 from monitor.store import Transaction
@@ -55,6 +56,7 @@ def notices_for(monitor: Monitor) -> list[str]:
 
 def problems(tx: Transaction) -> Iterator[str]:
     yield from tenure_problems(tx)
+    yield from channel_problems(tx)
     aside = sorted(tx.catalogue.set_aside(), key=lambda entry: entry.name)
     for entry in aside[:_SCENES_NAMED]:
         yield f"Set aside {entry.name}: {entry.cause}."

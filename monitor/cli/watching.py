@@ -34,19 +34,21 @@ TenureOption = Annotated[
         metavar="KIND=FILE", help="A layer of zones, such as protected=parks.gpkg. May be repeated."
     ),
 ]
+ServeOption = Annotated[bool, typer.Option("--serve", help="Then show the web page, until Ctrl-C.")]
 
 
 @app.command()
 def demo(
     out: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("canopyd-demo"),
+    serve: ServeOption = False,
 ) -> None:
-    """Replay three simulated years through the real pipeline, offline."""
+    """Replay five simulated years through the real pipeline, offline."""
     from monitor.demo.files import write_demo
 
     with tempfile.TemporaryDirectory(prefix="canopyd-") as folder:
         with Console(stderr=True).status("Simulating a landscape"):
             replay = write_demo(Path(folder), out)
-        _replay(replay)
+        _replay(replay, serve=serve)
 
 
 @app.command()
@@ -65,6 +67,7 @@ def scan(
         list[datetime] | None,
         typer.Option(formats=DAY_FORMATS, help="Accept a pass that was held for review."),
     ] = None,
+    serve: ServeOption = False,
 ) -> None:
     """Find the loss in a folder of images, with no config."""
     from monitor.config import DetectionConfig
@@ -74,7 +77,7 @@ def scan(
         model=model, operating_point=operating_point, release=tuple(day.date() for day in release or ())
     )
     layers = _tenure_layers(tenure, warn_within_m)
-    _replay(Scan(imagery, out, imagery.resolve().name, layers, detection, rules=rules))
+    _replay(Scan(imagery, out, imagery.resolve().name, layers, detection, rules=rules), serve=serve)
 
 
 # A box west of Greenwich begins with a minus sign, which must not be taken for an option.
@@ -159,7 +162,7 @@ def run(
 
 @app.command()
 def doctor(config: ConfigOption = DEFAULT_CONFIG) -> None:
-    """Check the config, model, storage, database, broker, areas, tenure, imagery and feeds."""
+    """Check the config, model, storage, database, broker, areas, tenure, sources, channels and page."""
     from monitor.doctor import examine
     from monitor.logs import configure_logs
 
@@ -215,14 +218,24 @@ def _tenure_layers(options: list[str] | None, warn_within_m: int = 0) -> list["T
     return layers
 
 
-def _replay(plan: "Scan") -> None:
+def _replay(plan: "Scan", *, serve: bool) -> None:
+    from monitor.daemon import catch_up, serve_replay
     from monitor.logs import configure_logs
-    from monitor.scan import run_scan
+    from monitor.scan import replaying, write_results
+    from monitor.web.config import WebConfig
+
+    def announce(url: str) -> None:
+        print(f"The page is at {url}. Ctrl-C ends it; its verdicts go only into these results.", flush=True)
 
     configure_logs(logging.CRITICAL)
-    with progress_bar("Looking at passes") as on_progress:
-        summary = run_scan(plan, system_clock, on_progress)
-    _tell(summary, plan.out)
+    with replaying(plan, system_clock) as monitor:
+        with progress_bar("Looking at passes") as on_progress:
+            catch_up(monitor, on_progress)
+            summary = write_results(monitor, plan)
+        _tell(summary, plan.out)
+        if serve:
+            serve_replay(monitor, plan.title, WebConfig(port=0), _stop_on_signal(), announce)
+            write_results(monitor, plan)
 
 
 def _tell(summary: "Summary", folder: Path | None) -> None:

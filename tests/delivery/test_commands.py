@@ -9,7 +9,8 @@ import pyogrio
 import pytest
 from typer.testing import CliRunner
 
-from alerts.vocabulary import Status
+from alerts.ranking import Assessment
+from alerts.vocabulary import Severity, Status
 from monitor.cli import app
 from monitor.clock import system_clock
 from monitor.config import Settings, parse_config
@@ -147,11 +148,8 @@ def three_incidents(post):
         tx.incidents.save(
             [INCIDENT, replace(INCIDENT, id="b"), replace(INCIDENT, id="c", status=Status.RETRACTED)]
         )
-        tx.alerting.replace_findings({"b": [finding(zone_name="\x1b[2J[red]Rio\nVerde")]})
-        quiet = {"level": None, "severity": None, "priority": 1, "alerted": False, "areas": []}
-        grave = quiet | {"level": "violation", "severity": "high", "priority": 9, "alerted": True}
-        rows = zip("abc", (quiet, grave, quiet), strict=True)
-        tx.alerting.save_assessments([{"incident_id": id_, **row} for id_, row in rows])
+        grave = Assessment((finding(zone_name="\x1b[2J[red]Rio\nVerde"),), Severity.HIGH, 9)
+        tx.alerting.save_assessments({"a": Assessment((), None, 1), "b": grave, "c": Assessment((), None, 1)})
 
 
 @pytest.mark.usefixtures("three_incidents")

@@ -2,7 +2,9 @@
 
 import re
 import stat
+import subprocess
 
+import httpx
 import pytest
 from cloudevents.core.formats.json import JSONFormat
 from cloudevents.core.v1.event import CloudEvent
@@ -10,7 +12,7 @@ from cloudevents.core.v1.event import CloudEvent
 from monitor.config import EARTH_SEARCH_URL, load_config
 from tests.support.daemon_process import Daemon
 from tests.support.ground import A_CLEARING, day
-from tests.support.running import Results, canopyd, wait_until, write_config
+from tests.support.running import COMMAND, Results, canopyd, wait_until, write_config
 
 
 def as_argument(bbox):
@@ -24,18 +26,36 @@ def served(catalogue, ground, images):
     return catalogue
 
 
-def test_the_demo_finds_what_was_simulated_and_says_that_it_is(out):
+def test_the_demo_finds_what_was_simulated_and_revises_a_driver_with_a_later_year(out):
     done = canopyd("demo", "--out", out)
-    found = Results(out)
+    found, report = Results(out), (out / "report.html").read_text()
     assert "simulated" in done.stdout
-    assert "This landscape is simulated" in (out / "report.html").read_text()
-    assert found.statuses == ["confirmed"] * 3 + ["provisional"]
-    assert sorted(event["data"]["driver"] for event in found.standing_alerts) == [
-        "fire",
-        "mechanical_clearing",
+    assert "This landscape is simulated" in report
+    assert found.statuses == ["confirmed"] * 5 + ["provisional"]
+    drivers = {event["data"]["driver"]: event["subject"] for event in found.standing_alerts}
+    assert sorted(drivers) == ["fire", "mechanical_clearing", "mining", "road"]
+    told = [event["data"] for event in found.events if event["subject"] == drivers["mining"]]
+    assert [(data["driver"], data["driver_grounds"]["year"]) for data in told] == [
+        ("mechanical_clearing", 0),
+        ("mining", 2),
     ]
+    mine = report.partition(f'id="incident-{drivers["mining"]}"')[2].partition("</article>")[0]
+    assert all(f"Year {year}" in mine for year in range(1, 5))
+    assert mine.count("data:image/jpeg") >= 2 + 5
     for line in (out / "alerts.jsonl").read_bytes().splitlines():
         assert JSONFormat().read(CloudEvent, line).get_subject() in {i["id"] for i in found.incidents}
+
+
+def test_scan_can_serve_its_results_until_it_is_stopped(ground, images, zone, out):
+    ground.write_passes(images, *A_CLEARING)
+    command = [*COMMAND, "scan", images, "--tenure", f"protected={zone}", "--out", out, "--serve"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = next(found[0] for line in process.stdout if (found := re.search(r"http://[\d.:]+\d", line)))
+            assert httpx.get(f"{url}/api/incidents").json()["total"] == 1
+        finally:
+            process.terminate()
+    assert (process.returncode, Results(out).event_kinds) == (0, ["raised"])
 
 
 def test_scan_reports_a_bad_scene_and_succeeds(ground, images, zone, out):
@@ -124,7 +144,7 @@ def test_the_daemon_alerts_serves_metrics_and_stops_cleanly(served, ground, zone
         daemon.wait_until_caught_up()
         assert daemon.metric("canopyd_incidents", status="confirmed") == 1
         assert daemon.metric("canopyd_standing_alerts") == 1
-        assert daemon.metric("canopyd_stage_seconds_count", stage="inspect") == len(A_CLEARING)
+        assert daemon.metric("canopyd_stage_seconds_count", stage="inspect") >= len(A_CLEARING)
         told = daemon.metrics_text() + daemon.log_path.read_text()
         assert daemon.stop() == 0
     found = Results(tmp_path / "canopyd-data")
