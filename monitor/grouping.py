@@ -11,8 +11,8 @@ import shapely
 from alerts.incident import Incident
 from models.claims import FIRE_DAYS, FIRE_KINDS, Kind
 from models.grid import PIXEL_M
-from monitor.attributing import CLEARING_UP_TO, FIRE_FROM
 from monitor.cells import Cell, cells_near, to_degrees, to_metres
+from monitor.first_driver import CLEARING_UP_TO, FIRE_FROM
 from monitor.patches import Patch
 from monitor.pieces import JOIN_DAYS, components
 

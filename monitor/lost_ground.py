@@ -1,7 +1,7 @@
 """An incident's pixels in one cell, each with the days through which its loss is that incident's."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -59,8 +59,8 @@ def home_of(sizes_px: Counter[Cell]) -> Cell:
     return min(sizes_px, key=lambda cell: (-sizes_px[cell], cell))
 
 
-def lost_grounds(patches: Sequence[Patch]) -> dict[str, LostGround]:
-    """By incident id, from all the patches of one cell."""
+def lost_grounds(patches: Sequence[Patch]) -> Callable[[str], LostGround]:
+    """From all the patches of one cell, what gives an incident's ground for its id."""
     owned = defaultdict(list)
     for patch in patches:
         if patch.incident_id and patch.kind in LASTING_KINDS:
@@ -73,7 +73,7 @@ def lost_grounds(patches: Sequence[Patch]) -> dict[str, LostGround]:
     ]
     # One sorted number for each loss of a pixel, so that the next loss of any is one search away.
     losses = np.sort(np.concatenate([[_NEVER * CELL_PX**2], *(_stamps(p.pixels, p.days) for p in firm)]))
-    return {id_: _ground(own, losses) for id_, own in owned.items()}
+    return lambda incident_id: _ground(owned[incident_id], losses)
 
 
 def _stamps(pixels: NDArray[np.integer], days: NDArray[np.int32]) -> NDArray[np.int64]:

@@ -146,11 +146,10 @@ class Review(_Message):
 
 
 class YearAsked(BaseModel):
-    """A glance's key stands for one pass's scenes and the pixels that were lost by then."""
+    """Days by key, in order. A key stands for one pass's scenes and the pixels that were lost by then."""
 
-    untried: dict[str, date] = Field(description="By key, in order of day.")
-    best: dict[str, Glance] = Field(description="The best of those tried before, if any could be used.")
-    scored_by: tuple[str, ...] = Field(description="The models that have scored that one.")
+    untried: dict[str, date]
+    unscored: dict[str, date]
 
 
 class LossAsked(BaseModel):
@@ -162,8 +161,9 @@ class LossAsked(BaseModel):
 
 
 class Revisit(_Message):
-    """Find and score the pass that stands for each year after some losses in one cell."""
+    """Glance at passes of the years after some losses in one cell, and score those that were chosen."""
 
+    id: str
     cell: str = Field(pattern=_CELL)
     grid: Grid
     passes: dict[date, tuple[str, ...]]
@@ -175,19 +175,24 @@ class Revisit(_Message):
 
 
 class YearAnswered(BaseModel):
-    glances: dict[str, Glance]
-    scores: dict[str, DriverScore | None] = Field(
-        description="Of the best; null if the model does not apply."
-    )
+    glances: dict[str, Glance] = {}
+    scores: dict[str, DriverScore | None] = Field({}, description="Null if the model does not apply.")
+    unread: list[str] = Field([], description="Those that could not be scored, for want of their pixels.")
+
+
+class Revisited(BaseModel):
+    revisit_id: str
+    scorer: str = Field(description="Changes with the model's weights, and with anything in its manifest.")
+    card: DriverCard
+    losses: dict[str, dict[int, YearAnswered]]
+    faults: tuple[SceneFault, ...]
 
 
 class YearsSeen(_Message):
-    """The answer to a revisit. With no model, it only says that a cell may need one."""
+    """The answer to a revisit, or with none, a reminder that a cell may need one."""
 
     cell: str = Field(pattern=_CELL)
-    model: DriverCard | None = None
-    losses: dict[str, dict[int, YearAnswered]] = {}
-    faults: tuple[SceneFault, ...] = ()
+    answer: Revisited | None = None
 
 
 Message = (

@@ -19,10 +19,11 @@ from alerts.vocabulary import Driver, Status
 from models.claims import Kind
 from models.driver_model import DriverCard
 from models.evidence import LOST, STANDING, UNSEEN
-from monitor.attributing import first_answer, through_the_years
+from monitor.attributing import through_the_years
 from monitor.cells import Cell
 from monitor.describing import burn_severity_ha, outlines_of
 from monitor.digest import digest
+from monitor.first_driver import first_answer
 from monitor.grouping import (
     PIXEL_HA,
     Group,
@@ -39,6 +40,7 @@ from monitor.pieces import JOIN_DAYS
 from monitor.policy import Policy
 from monitor.store import Transaction
 from monitor.store.looks import LookRecord
+from monitor.store.revisits import Record
 from monitor.years import Reading
 
 log = structlog.get_logger()
@@ -62,13 +64,9 @@ def reconcile(
     members = [patches for _, patches in groups]
     sources = forebears(members, removed)
     ids = _ids(heirs(sources, existing), members, tx)
-    readings = tx.revisits.readings(
-        [
-            id_
-            for id_, own in zip(ids, members, strict=True)
-            if id_ in existing and any(p.kind in LASTING_KINDS for p in own)
-        ]
-    )
+    records = _records(ids, members, sources, existing, tx)
+    card = cache(tx.revisits.card)
+    readings = {id_: (record.readings, card(record.scorer)) for id_, record in records.items()}
     described = dict(zip(ids, _describe(ids, groups, readings, policy, cache(tx.looks.of_cell)), strict=True))
     touched = {id_: incident for id_, (incident, _) in described.items()}
 
@@ -82,12 +80,32 @@ def reconcile(
     verdicts = tx.verdicts.latest(touched)
     touched = {id_: with_verdict(i, verdicts.get(id_), policy.min_area_ha) for id_, i in touched.items()}
     _save([(i, existing.get(id_)) for id_, i in touched.items() if i != existing.get(id_)], tx, now)
-    tx.drivers.replace_timelines({id_: years for id_, (_, years) in described.items() if id_ in existing})
+    tx.revisits.save_records({id_: record for id_, record in records.items() if id_ not in existing})
+    tx.drivers.replace_timelines(
+        {id_: years for id_, (_, years) in described.items() if years or id_ in existing}
+    )
     tx.markers.change("results_version", uuid.uuid4().hex)
 
     owners = {patch: id_ for id_, patches in zip(ids, members, strict=True) for patch in patches}
     tx.patches.assign({patch: owners.get(patch) for patch in links if owners.get(patch) != patch.incident_id})
     return list(touched.values())
+
+
+def _records(
+    ids: Sequence[str],
+    groups: Sequence[Group],
+    sources: Sequence[set[str]],
+    existing: Collection[str],
+    tx: Transaction,
+) -> dict[str, Record]:
+    """What the years have shown. A part that splits off goes by its forebear's until it has its own."""
+    stored = tx.revisits.records(existing)
+    lenders = {
+        id_: id_ if id_ in existing else min(olds & stored.keys(), default="")
+        for id_, patches, olds in zip(ids, groups, sources, strict=True)
+        if any(patch.kind in LASTING_KINDS for patch in patches)
+    }
+    return {id_: stored[lender] for id_, lender in lenders.items() if lender in stored}
 
 
 def _ids(inherited: list[str | None], groups: Sequence[Group], tx: Transaction) -> list[str]:
@@ -182,9 +200,8 @@ def _reason(incident: Incident, before: Incident | None) -> str:
         occasion = "First report"
     elif grounds.basis is Basis.FIELD or incident.verdict != before.verdict:
         occasion = "Field verdict"
-    elif grounds.model not in (None, *before.models) and before.driver_grounds.model not in (
-        None,
-        *incident.models,
+    elif set(incident.models) - set(before.models) == {grounds.model} and set(before.models) - set(
+        incident.models
     ):
         occasion = f"New model {grounds.model}"
     else:

@@ -1,6 +1,6 @@
 """The years after a loss, and which pass stands for each."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
@@ -12,6 +12,7 @@ YEARS = range(5)
 """Year 0 is the first six months. Each later one is the twelve months round an anniversary."""
 CHIP_PX = 240
 MAX_CLOUD_PERCENT = 20
+_CLEAR_ENOUGH_PERCENT = 2
 
 
 def year_of(day: date, first_seen: date) -> int | None:
@@ -26,35 +27,48 @@ class Glance(NamedTuple):
     hidden_percent: int
     """Of the chip round it: cloud, haze and missing data."""
     cloud_percent: int
+    lost_px: int
     surface: Surface | None
     """None if the pass cannot be used."""
 
 
-def best_of(year: int, glances: Mapping[str, Glance]) -> str | None:
-    """The key of the first clear look in year 0, and later of the clearest. Ties go to the earliest."""
-    usable = [key for key, glance in glances.items() if glance.surface]
-    return min(usable, key=lambda key: (year and glances[key].hidden_percent, glances[key].day), default=None)
+def chosen_in_turn(year: int, glances: Mapping[str, Glance]) -> list[str]:
+    """The keys of those that stood for the year as it went by, given all of its passes in order of day.
+
+    In year 0 that is only the first clear look. Later, each that is clearer than all before it.
+    """
+    chosen: list[str] = []
+    for key, glance in glances.items():
+        if glance.surface and (
+            not chosen or (year > 0 and glance.hidden_percent < glances[chosen[-1]].hidden_percent)
+        ):
+            chosen.append(key)
+    return chosen
 
 
-def cannot_be_bettered(year: int, glance: Glance | None) -> bool:
-    """By any later pass. In year 0 all count, since a burn or a first pond may show on only a few."""
-    return bool(year and glance and glance.surface and not glance.hidden_percent)
+def ends_the_search(year: int, glance: Glance | None) -> bool:
+    """In year 0 every pass counts, since a burn or a first pond may show on only a few."""
+    return bool(year and glance and glance.surface and glance.hidden_percent <= _CLEAR_ENOUGH_PERCENT)
 
 
 def worth_a_glance(year: int, keys: Iterable[str], known: Mapping[str, Glance]) -> Iterator[str]:
     """Of a year's passes, given in order of day."""
     for key in keys:
         yield key
-        if cannot_be_bettered(year, known.get(key)):
+        if ends_the_search(year, known.get(key)):
             return
 
 
 @dataclass(frozen=True)
 class Reading:
-    """All that one year says of a loss's cause."""
+    """What one usable pass says of a loss's cause."""
 
     year: int
-    glances: Sequence[Glance]
-    """The one that stands for the year, and in year 0 the later clear ones too."""
+    day: date
+    cloud_percent: int
+    lost_px: int
+    surface: Surface
+    chosen: bool
+    """It stood for its year, at least until a clearer one came."""
     scenes: tuple[str, ...]
     score: DriverScore | None = None

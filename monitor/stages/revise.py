@@ -1,17 +1,16 @@
 """judge, for the years after a loss: asks for the passes that are left to try, then revises the driver.
 
-A glance is a fact about some scenes and some pixels, so answers can come in any order and more than once.
-Which glances count is worked out anew each time, from the catalogue and the patches.
+A glance is a fact about some scenes and some pixels. Which glances count is worked out anew each time, from
+the catalogue and the patches, so the order in which passes and losses come makes no difference.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
-from functools import cache, cached_property
+from functools import cache
 
 from shapely.geometry.base import BaseGeometry
 
-from alerts.contract import AlertEvent
 from alerts.incident import Incident
 from models.season import Season, season_of
 from monitor.alerting import alert_on
@@ -19,16 +18,17 @@ from monitor.cells import Cell
 from monitor.clock import Clock
 from monitor.digest import digest
 from monitor.lost_ground import LASTING_KINDS, LostGround, home_of, lost_grounds
-from monitor.messages import LossAsked, Revisit, YearAsked, YearsSeen, revisit_envelope_id
+from monitor.messages import LossAsked, Message, Revisit, YearAsked, YearsSeen, revisit_envelope_id
 from monitor.policy import Policy
 from monitor.reconciling import reconcile
 from monitor.shelves import SceneShelf
 from monitor.store import Transaction
-from monitor.store.revisits import Scored, YearRecord
-from monitor.years import YEARS, Glance, Reading, best_of, worth_a_glance, year_of
+from monitor.store.revisits import Record, Scored
+from monitor.years import YEARS, Glance, Reading, chosen_in_turn, worth_a_glance, year_of
 
 # With one more loss, and in an answer twice as long, this is well under what Kafka allows by default.
 _MAX_REVISIT_BYTES = 200_000
+_LOADED_AT_ONCE = 50
 
 ContextOf = Callable[[BaseGeometry], dict[str, float]]
 Passes = Mapping[date, Mapping[str, str]]
@@ -39,34 +39,55 @@ class _Year:
     """Where one year after one loss stands."""
 
     year: int
-    record: YearRecord
     glances: dict[str, Glance]
-    """Those that count."""
+    """Those that count, in order of day."""
     untried: dict[str, date]
+
+    def question(self, scores: Mapping[str, Scored]) -> YearAsked | None:
+        chosen = [] if self.untried else chosen_in_turn(self.year, self.glances)
+        unscored = {key: self.glances[key].day for key in chosen if key not in scores}
+        return YearAsked(untried=self.untried, unscored=unscored) if self.untried or unscored else None
+
+    def readings(self, scores: Mapping[str, Scored], passes: Passes) -> Iterator[Reading]:
+        chosen = chosen_in_turn(self.year, self.glances)
+        for key, (day, _, cloud_percent, lost_px, surface) in self.glances.items():
+            if surface and key in chosen:
+                yield Reading(
+                    self.year,
+                    day,
+                    cloud_percent,
+                    lost_px,
+                    surface,
+                    True,
+                    tuple(passes[day].values()),
+                    scores[key].score,
+                )
+            elif surface and not self.year:
+                yield Reading(self.year, day, cloud_percent, lost_px, surface, False, ())
+
+
+@dataclass(frozen=True)
+class _Loss:
+    incident: Incident
+    ground: LostGround
+    years: list[_Year]
     scores: Mapping[str, Scored]
+    record: Record
+    outdated: dict[int, dict[str, Glance]]
+    """By year, what is left of the stored glances without those that no longer count."""
 
-    @cached_property
-    def best(self) -> str | None:
-        return best_of(self.year, self.glances)
+    def questions(self) -> dict[int, YearAsked]:
+        return {each.year: question for each in self.years if (question := each.question(self.scores))}
 
-    @property
-    def scored_by(self) -> tuple[str, ...]:
-        return tuple(sorted(model for model, scored in self.scores.items() if scored.glance == self.best))
-
-    def is_complete(self, model: str | None) -> bool:
-        return not self.untried and (self.best is None or model in self.scored_by)
-
-    def question(self) -> YearAsked:
-        best = {self.best: self.glances[self.best]} if self.best else {}
-        return YearAsked(untried=self.untried, best=best, scored_by=self.scored_by)
-
-    def completed(self, model: str | None, passes: Passes) -> YearRecord:
-        if not (self.best and model):
-            return YearRecord(self.glances)
-        best = self.glances[self.best]
-        counting = [best] if self.year else [glance for glance in self.glances.values() if glance.surface]
-        reading = Reading(self.year, counting, tuple(passes[best.day].values()), self.scores[model].score)
-        return YearRecord(self.glances, reading, model)
+    def completed(self, scorer: str | None, passes: Passes) -> Record:
+        readings = tuple(reading for each in self.years for reading in each.readings(self.scores, passes))
+        unread = any(
+            self.scores[key].unread for each in self.years for key in each.glances if key in self.scores
+        )
+        # An outage must not undo an answer, so the model before speaks until this one has seen something.
+        if unread and not any(r.score for r in readings) and any(r.score for r in self.record.readings):
+            return self.record
+        return Record(readings, scorer if readings else None)
 
 
 def revisits_due(cells: Iterable[Cell], tx: Transaction) -> list[YearsSeen]:
@@ -79,87 +100,66 @@ def revisits_due(cells: Iterable[Cell], tx: Transaction) -> list[YearsSeen]:
 
 
 def rescore(cells: Iterable[Cell], tx: Transaction) -> list[YearsSeen]:
-    """Have the model in service read every year that it has not."""
+    """Have the model in service read every year, whatever another has answered or is about to."""
     due = revisits_due(cells, tx)
     for each in due:
-        tx.markers.change(_model_marker(Cell.parse(each.cell)), "")
+        tx.markers.change(f"scorer/{each.cell}", "")
+        tx.outbox.settle(revisit_envelope_id(each.cell))
     return due
-
-
-def _model_marker(cell: Cell) -> str:
-    return f"driver_model/{cell}"
 
 
 def revise(
     seen: YearsSeen, tx: Transaction, policy: Policy, context_of: ContextOf, shelf: SceneShelf, clock: Clock
-) -> list[Revisit | AlertEvent]:
+) -> list[Message]:
     tx.markers.require("policy_version", policy.version)
-    cell, now = Cell.parse(seen.cell), clock()
-    tx.catalogue.put_faults_aside(seen.faults, now)
-    _take_in(seen, tx)
+    cell, answer, now = Cell.parse(seen.cell), seen.answer, clock()
+    if answer:
+        awaited = tx.markers.get(f"revisit/{cell}") == answer.revisit_id
+        if not (awaited and tx.outbox.settle(revisit_envelope_id(seen.cell))):
+            return []
+        tx.catalogue.put_faults_aside(answer.faults, now)
+        tx.revisits.add(answer)
+        # All years are read by one model: the last to have answered for this cell.
+        tx.markers.change(f"scorer/{cell}", answer.scorer)
+    # The answer to a revisit that is under way leads here again.
     if cell not in policy.watch.cells or revisit_envelope_id(seen.cell) in tx.outbox:
-        # The answer to a revisit that is under way leads here again.
         return []
 
     held = {day for day, held_in in tx.looks.held() if held_in == cell}
     passes = {day: scenes for day, scenes in tx.catalogue.passes(cell).items() if day not in held}
-    # All years are read by one model: the last to have answered for this cell.
-    model, open_ = tx.markers.get(_model_marker(cell)), []
-    changed: dict[tuple[str, int], tuple[YearRecord, YearRecord]] = {}
-    for incident, ground, years in _losses_at_home(cell, passes, tx):
-        if not all(year.is_complete(model) for year in years):
-            open_.append((incident, ground, years))
+    scorer, at_home = tx.markers.get(f"scorer/{cell}"), _at_home(cell, tx)
+    # A long list is worked through in order, so that those before an answer are not gone over each time.
+    ahead = [id_ for id_ in at_home if not answer or id_ >= min(answer.losses)]
+    asked, revised, size = {}, {}, 0
+    for loss in _losses(ahead, cell, passes, scorer, tx):
+        id_ = loss.incident.id
+        if questions := loss.questions():
+            asked[id_] = LossAsked(
+                ground=loss.ground.packed(), context=context_of(loss.incident.outline), years=questions
+            )
+            if (size := size + len(asked[id_].model_dump_json())) > _MAX_REVISIT_BYTES:
+                break
         else:
-            records = ((year, year.completed(model, passes)) for year in years)
-            changed |= {
-                (incident.id, year.year): (year.record, record)
-                for year, record in records
-                if record != year.record
-            }
+            tx.revisits.save_glances({(id_, year): left for year, left in loss.outdated.items()})
+            if (record := loss.completed(scorer, passes)) != loss.record:
+                revised[id_] = record
 
-    tx.revisits.save({key: record for key, (_, record) in changed.items()})
-    revised = {
-        id_
-        for (id_, _), (old, new) in changed.items()
-        if (old.reading, old.model) != (new.reading, new.model)
-    }
+    tx.revisits.save_records(revised)
     events = alert_on(reconcile([], [], revised, tx, policy, now), tx, policy, now) if revised else []
-    if not open_:
-        return list(events)
-    asked = _revisit(cell, open_, passes, policy, context_of)
-    shelf.stock(asked.all_scenes, tx.catalogue)
-    return [*events, asked]
+    if asked:
+        return [*events, _revisit(cell, asked, passes, policy, shelf, tx)]
+    return [*events, *([YearsSeen(cell=seen.cell)] if ahead != at_home else [])]
 
 
-def _take_in(seen: YearsSeen, tx: Transaction) -> None:
-    if not seen.model:
-        return
-    tx.outbox.settle(revisit_envelope_id(seen.cell))
-    tx.markers.change(_model_marker(Cell.parse(seen.cell)), seen.model.version)
-    known, stored = tx.incidents.with_ids(seen.losses), tx.revisits.records(seen.losses)
-    answers = {(id_, year): answer for id_ in known for year, answer in seen.losses[id_].items()}
-    records = {(id_, year): stored[id_].get(year, YearRecord()) for id_, year in answers}
-    tx.revisits.save(
-        {
-            key: replace(records[key], glances=records[key].glances | answer.glances)
-            for key, answer in answers.items()
-            if answer.glances
-        }
-    )
-    tx.revisits.add_scores(
-        seen.model,
-        {key: Scored(*scored) for key, answer in answers.items() for scored in answer.scores.items()},
-    )
+def _at_home(cell: Cell, tx: Transaction) -> list[str]:
+    sizes = tx.patches.sizes_px(tx.patches.incidents_in(cell), LASTING_KINDS)
+    return sorted(id_ for id_, by_cell in sizes.items() if home_of(by_cell) == cell)
 
 
-def _losses_at_home(
-    cell: Cell, passes: Passes, tx: Transaction
-) -> Iterator[tuple[Incident, LostGround, list[_Year]]]:
-    grounds = lost_grounds(tx.patches.in_cell(cell))
-    ids = [
-        id_ for id_, sizes in tx.patches.sizes_px(grounds, LASTING_KINDS).items() if home_of(sizes) == cell
-    ]
-    records, scores, latitude_deg = tx.revisits.records(ids), tx.revisits.scores(ids), cell.centre_deg[1]
+def _losses(
+    ids: Sequence[str], cell: Cell, passes: Passes, scorer: str | None, tx: Transaction
+) -> Iterator[_Loss]:
+    ground_of, latitude_deg = lost_grounds(tx.patches.in_cell(cell)), cell.centre_deg[1]
     pass_digests = {day: digest(day, *scenes)[:10] for day, scenes in passes.items()}
     in_leaf = {day for day in passes if season_of(day, latitude_deg) is Season.IN_LEAF}
 
@@ -169,46 +169,56 @@ def _losses_at_home(
         years = ((day, year_of(day, first_seen)) for day in passes)
         return {day: year for day, year in years if year == 0 or (year and day in in_leaf)}
 
-    for id_, incident in sorted(tx.incidents.with_ids(ids).items()):
-        by_day = year_by_day(incident.first_seen)
-        keys: dict[int, dict[str, date]] = {year: {} for year in YEARS}
-        for (day, year), pixels in zip(by_day.items(), grounds[id_].digests(list(by_day)), strict=True):
-            # A doubtful report is not worth years of downloads.
-            if incident.actionable or (incident.scenes and not year):
-                keys[year][pass_digests[day] + pixels] = day
-        years = [
-            _year(year, keys[year], records[id_].get(year, YearRecord()), scores[id_, year]) for year in YEARS
-        ]
-        yield incident, grounds[id_], years
+    for start in range(0, len(ids), _LOADED_AT_ONCE):
+        some = ids[start : start + _LOADED_AT_ONCE]
+        glances, scores, records = (
+            tx.revisits.glances(some),
+            tx.revisits.scores(some, scorer),
+            tx.revisits.records(some),
+        )
+        for id_, incident in sorted(tx.incidents.with_ids(some).items()):
+            ground, by_day = ground_of(id_), year_by_day(incident.first_seen)
+            keys: dict[int, dict[str, date]] = {year: {} for year in YEARS}
+            for (day, year), pixels in zip(by_day.items(), ground.digests(list(by_day)), strict=True):
+                # A doubtful report is not worth years of downloads.
+                if incident.actionable or (incident.scenes and not year):
+                    keys[year][pass_digests[day] + pixels] = day
+            years = [_year(year, keys[year], glances.get((id_, year), {})) for year in YEARS]
+            outdated = {
+                y.year: y.glances for y in years if len(y.glances) < len(glances.get((id_, y.year), ()))
+            }
+            yield _Loss(incident, ground, years, scores[id_], records.get(id_, Record()), outdated)
 
 
-def _year(year: int, days: Mapping[str, date], record: YearRecord, scores: Mapping[str, Scored]) -> _Year:
-    wanted = list(worth_a_glance(year, days, record.glances))
-    glances = {key: record.glances[key] for key in wanted if key in record.glances}
-    return _Year(year, record, glances, {key: days[key] for key in wanted if key not in glances}, scores)
+def _year(year: int, days: Mapping[str, date], known: Mapping[str, Glance]) -> _Year:
+    wanted = list(worth_a_glance(year, days, known))
+    glances = {key: known[key] for key in wanted if key in known}
+    return _Year(year, glances, {key: days[key] for key in wanted if key not in known})
 
 
 def _revisit(
     cell: Cell,
-    open_: Iterable[tuple[Incident, LostGround, list[_Year]]],
+    losses: dict[str, LossAsked],
     passes: Passes,
     policy: Policy,
-    context_of: ContextOf,
+    shelf: SceneShelf,
+    tx: Transaction,
 ) -> Revisit:
-    """Of as many losses as fit one message. The rest follow its answer."""
-    losses, days, size = {}, set(), 0
-    for incident, ground, years in open_:
-        questions = {year.year: year.question() for year in years if year.untried or year.best}
-        losses[incident.id] = LossAsked(
-            ground=ground.packed(), context=context_of(incident.outline), years=questions
-        )
-        for question in questions.values():
-            days |= {*question.untried.values(), *(glance.day for glance in question.best.values())}
-        if (size := size + len(losses[incident.id].model_dump_json())) > _MAX_REVISIT_BYTES:
-            break
-    return Revisit(
+    days = {
+        day
+        for loss in losses.values()
+        for year in loss.years.values()
+        for day in (year.untried | year.unscored).values()
+    }
+    # Each id follows from the last, so that an old answer to the same question is not taken for this one's.
+    id_ = digest(tx.markers.get(f"revisit/{cell}"), cell, *losses)
+    tx.markers.change(f"revisit/{cell}", id_)
+    asked = Revisit(
+        id=id_,
         cell=str(cell),
         grid=policy.watch.cells[cell].grid,
         passes={day: tuple(passes[day]) for day in sorted(days)},
         losses=losses,
     )
+    shelf.stock(asked.all_scenes, tx.catalogue)
+    return asked

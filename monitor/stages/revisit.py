@@ -1,7 +1,6 @@
-"""inspect, for the years after a loss: finds each year's clearest pass, and scores it. It has no database."""
+"""inspect, for the years after a loss: says what passes show of it, and scores them. It has no database."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -18,9 +17,10 @@ from models.season import TROPICS_EDGE_DEG
 from models.surfaces import surface_of
 from monitor.cells import Cell
 from monitor.chips import ChipCache, StoredPass
+from monitor.digest import digest
 from monitor.lost_ground import LostGround
-from monitor.messages import Revisit, YearAnswered, YearsSeen
-from monitor.years import CHIP_PX, MAX_CLOUD_PERCENT, Glance, best_of, cannot_be_bettered
+from monitor.messages import Revisit, Revisited, SceneFault, YearAnswered, YearsSeen
+from monitor.years import CHIP_PX, MAX_CLOUD_PERCENT, Glance, ends_the_search
 
 _LEAST_CLEAR_SHARE_OF_LOSS = 0.8
 _HAZY_UNITS = 450
@@ -53,90 +53,109 @@ class _Loss:
         return on_grid
 
 
-def revisit(asked: Revisit, chips: ChipCache, model: DriverModel) -> list[YearsSeen]:
-    cell = Cell.parse(asked.cell)
-    grounds = {id_: LostGround.unpacked(loss.ground) for id_, loss in asked.losses.items()}
-    answers = {
-        id_: {year: YearAnswered(glances={}, scores={}) for year in loss.years}
-        for id_, loss in asked.losses.items()
-    }
-    read: set[tuple[date, Grid]] = set()
+class _Passes:
+    """A revisit's pixels, with a note of what could not be read."""
 
-    def stored(day: date, grid: Grid) -> StoredPass:
-        read.add((day, grid))
-        return chips.stored_pass(day, asked.passes[day], grid)
+    def __init__(self, asked: Revisit, chips: ChipCache) -> None:
+        self._asked, self._chips = asked, chips
+        self._read: dict[tuple[date, Grid], None] = {}
 
-    # Day by day, so that each pass is loaded once for all the losses.
-    untried = defaultdict(list)
-    for id_, loss in asked.losses.items():
-        for year, question in loss.years.items():
-            for key, day in question.untried.items():
-                untried[day].append((id_, year, key))
-    for day in sorted(untried):
-        for id_, year, key in untried[day]:
-            glances = answers[id_][year].glances
-            if not any(cannot_be_bettered(year, glance) for glance in glances.values()):
-                glances[key] = _glance(_Loss(cell, grounds[id_], day), year, stored(day, asked.grid))
+    def watched(self, day: date) -> StoredPass:
+        """What was read to look for loss, and so is likely at hand."""
+        return self._stored(day, self._asked.grid)
 
-    unscored = []
-    for id_, loss in asked.losses.items():
-        for year, question in loss.years.items():
-            glances = question.best | answers[id_][year].glances
-            if (best := best_of(year, glances)) and not (
-                best in question.best and model.card.version in question.scored_by
-            ):
-                unscored.append((glances[best].day, id_, year, best))
-    for day, id_, year, best in sorted(unscored):
-        lost = _Loss(cell, grounds[id_], day)
-        answers[id_][year].scores[best] = _score(
-            lost, year, asked.losses[id_].context, asked.grid, stored, model
+    def holding(self, day: date, chip: Grid) -> StoredPass:
+        """One wider read serves every loss near the edge of the watched ground."""
+        grid = self._asked.grid
+        return self._stored(
+            day, grid if grid.overlap(chip) == chip else grid.padded(max(chip.width_px, CHIP_PX) // 2)
         )
 
-    faults = {
-        fault.scene_id: fault
-        for day, grid in sorted(read, key=str)
-        for fault in chips.faults(asked.passes[day], grid)
-    }
-    return [YearsSeen(cell=asked.cell, model=model.card, losses=answers, faults=tuple(faults.values()))]
+    def faults(self, day: date | None = None) -> list[SceneFault]:
+        reads = [(each, grid) for each, grid in self._read if day in (None, each)]
+        return [fault for each, grid in reads for fault in self._chips.faults(self._asked.passes[each], grid)]
+
+    def _stored(self, day: date, grid: Grid) -> StoredPass:
+        self._read[day, grid] = None
+        return self._chips.stored_pass(day, self._asked.passes[day], grid)
 
 
-def _glance(loss: _Loss, year: int, seen: StoredPass) -> Glance:
-    unusable = Glance(loss.day, 100, 100, None)
+def revisit(asked: Revisit, chips: ChipCache, model: DriverModel) -> list[YearsSeen]:
+    cell, passes = Cell.parse(asked.cell), _Passes(asked, chips)
+    grounds = {id_: LostGround.unpacked(loss.ground) for id_, loss in asked.losses.items()}
+    answers = {id_: {year: YearAnswered() for year in loss.years} for id_, loss in asked.losses.items()}
+    # Day by day, so that each pass is loaded once for all the losses.
+    for day, id_, year, key in sorted(
+        (day, id_, year, key)
+        for id_, loss in asked.losses.items()
+        for year, question in loss.years.items()
+        for key, day in (question.untried | question.unscored).items()
+    ):
+        loss, answer = _Loss(cell, grounds[id_], day), answers[id_][year]
+        if key in asked.losses[id_].years[year].unscored:
+            score = _score(loss, year, asked.losses[id_].context, passes, model)
+            if all(fault.covered for fault in passes.faults(day)):
+                answer.scores[key] = score
+            else:
+                answer.unread.append(key)
+        elif not any(ends_the_search(year, glance) for glance in answer.glances.values()):
+            answer.glances[key] = _glance(loss, year, passes)
+
+    scorer = f"{model.card.version}-{digest(model.manifest.model_dump_json())[:6]}"
+    faults = tuple({fault.scene_id: fault for fault in passes.faults()}.values())
+    return [
+        YearsSeen(
+            cell=asked.cell,
+            answer=Revisited(
+                revisit_id=asked.id, scorer=scorer, card=model.card, losses=answers, faults=faults
+            ),
+        )
+    ]
+
+
+def _glance(loss: _Loss, year: int, passes: _Passes) -> Glance:
+    unusable, seen = Glance(loss.day, 100, 100, 0, None), passes.watched(loss.day)
     if not len(loss.ground.on(loss.day)[0]):
         return unusable
-    # The halo may lie beyond the edge of the imagery, which is not cloud.
-    grid = seen.grid.padded(-HALO_PX).overlap(loss.chip_grid(CHIP_PX))
-    window, lost = seen.grid.window(grid), loss.mask(grid)
-    clear = seen.greenness_percent[window] != NOT_CLEAR
+    whole = loss.chip_grid(CHIP_PX)
+    # The halo may lie beyond the edge of the imagery.
+    watched = seen.grid.padded(-HALO_PX).overlap(whole)
+    lost, clear = loss.mask(watched), seen.greenness_percent[seen.grid.window(watched)] != NOT_CLEAR
     if not lost.any() or clear[lost].mean() < _LEAST_CLEAR_SHARE_OF_LOSS:
         return unusable
-    pixels = seen.pixels[:, *window]
-    cloud_percent = int(100 - 100 * clear.sum() / np.count_nonzero(pixels[0] != NODATA))
-    if year and cloud_percent >= MAX_CLOUD_PERCENT:
-        return unusable
-    hidden_percent = int(100 * np.mean(~clear | ((haze(pixels) > _HAZY_UNITS) & ~lost)))
+    pixels = seen.pixels[:, *seen.grid.window(watched)]
     surface = surface_of(pixels[:, lost & clear], pixels[:, clear])
     # Char was learned in the tropics. Further out, damp slash under a low sun is as dark.
     if abs(loss.cell.centre_deg[1]) >= TROPICS_EDGE_DEG:
         surface = surface._replace(char=0)
-    return Glance(loss.day, hidden_percent, cloud_percent, surface)
+
+    # No data over watched ground is a swath's edge or masked cloud. Beyond it, the imagery may simply end.
+    missing_percent = int(100 * np.mean(pixels[0] == NODATA))
+    cloud_percent, hidden_percent = _veiled_percents(passes.holding(loss.day, whole) if year else seen, whole)
+    if year and cloud_percent >= MAX_CLOUD_PERCENT:
+        return unusable
+    return Glance(loss.day, hidden_percent + missing_percent, cloud_percent, int(lost.sum()), surface)
+
+
+def _veiled_percents(seen: StoredPass, chip: Grid) -> tuple[int, int]:
+    """Of a chip's pixels that have data: those under cloud, and those under cloud or haze."""
+    window = seen.grid.window(chip)
+    pixels = seen.pixels[:, *window]
+    if not (has_data := pixels[0] != NODATA).any():
+        return 100, 100
+    cloudy = seen.greenness_percent[window] == NOT_CLEAR
+    veiled = cloudy | (haze(pixels) > _HAZY_UNITS)
+    return int(100 * cloudy[has_data].mean()), int(100 * veiled[has_data].mean())
 
 
 def _score(
-    loss: _Loss,
-    year: int,
-    context: Mapping[str, float],
-    grid: Grid,
-    stored: Callable[[date, Grid], StoredPass],
-    model: DriverModel,
+    loss: _Loss, year: int, context: Mapping[str, float], passes: _Passes, model: DriverModel
 ) -> DriverScore | None:
-    latitude_deg, wanted = loss.cell.centre_deg[1], loss.chip_grid(model.side_px)
+    wanted = loss.chip_grid(model.side_px)
     # This is asked of pixels that are at hand, before any are fetched.
-    if not model.applies(year, latitude_deg, _chip(wanted, stored(loss.day, grid))):
+    if not model.applies(year, loss.cell.centre_deg[1], _chip(wanted, passes.watched(loss.day))):
         return None
-    # One wider read serves every loss near the cell's edge.
-    grid = grid if grid.overlap(wanted) == wanted else grid.padded(model.side_px // 2)
-    return model.score(_chip(wanted, stored(loss.day, grid)), loss.mask(wanted), context)
+    return model.score(_chip(wanted, passes.holding(loss.day, wanted)), loss.mask(wanted), context)
 
 
 def _chip(grid: Grid, seen: StoredPass) -> Chip:

@@ -1,98 +1,106 @@
-"""The passes tried in each year after a loss, and each model's scores of the best."""
+"""The passes tried in each year after a loss, each model's scores of them, and the readings that count."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Row, Table, select
+from sqlalchemy import Connection, Row, Select, select
 
 from models.driver_model import DriverCard, DriverScore
+from monitor.messages import Revisited
 from monitor.store.database import in_batches, upsert
-from monitor.store.schema.drivers import driver_models, driver_scores, revisits
+from monitor.store.schema.drivers import driver_models, driver_scores, readings, revisits
 from monitor.years import Glance, Reading
 
-_GLANCES, _READING = TypeAdapter(dict[str, Glance]), TypeAdapter[Reading | None](Reading | None)
+_GLANCES, _READINGS = TypeAdapter(dict[str, Glance]), TypeAdapter(tuple[Reading, ...])
 
 
-@dataclass(frozen=True)
-class YearRecord:
-    glances: dict[str, Glance] = field(default_factory=dict)
-    reading: Reading | None = None
-    model: str | None = None
-    """The one that the reading is by."""
-
-
-@dataclass(frozen=True)
-class Scored:
-    glance: str
+class Scored(NamedTuple):
+    year: int
     score: DriverScore | None
+    unread: bool
+
+
+class Record(NamedTuple):
+    """One loss's readings in order of day, and the model that scored them."""
+
+    readings: tuple[Reading, ...] = ()
+    scorer: str | None = None
 
 
 @dataclass(frozen=True)
 class Revisits:
     _connection: Connection
 
-    def _rows(self, table: Table, incident_ids: Collection[str], *columns: str) -> Iterator[Row[Any]]:
-        query = select(*table.c["incident_id", "year", *columns]).order_by(table.c.year)
+    def _rows(self, query: Select[Any], incident_ids: Collection[str]) -> Iterator[Row[Any]]:
         for ids in in_batches(incident_ids):
-            yield from self._connection.execute(query.where(table.c.incident_id.in_(ids))).all()
+            yield from self._connection.execute(
+                query.where(query.selected_columns.incident_id.in_(ids))
+            ).all()
 
-    def records(self, incident_ids: Collection[str]) -> dict[str, dict[int, YearRecord]]:
-        """By incident id and year."""
-        found: dict[str, dict[int, YearRecord]] = defaultdict(dict)
-        for row in self._rows(revisits, incident_ids, "glances", "reading", "model"):
-            found[row.incident_id][row.year] = YearRecord(
-                _GLANCES.validate_python(row.glances), _READING.validate_python(row.reading), row.model
-            )
-        return found
+    def glances(self, incident_ids: Collection[str]) -> dict[tuple[str, int], dict[str, Glance]]:
+        """By incident id and year, and then by key."""
+        return {
+            (row.incident_id, row.year): _GLANCES.validate_python(row.glances)
+            for row in self._rows(select(revisits), incident_ids)
+        }
 
-    def save(self, records: Mapping[tuple[str, int], YearRecord]) -> None:
+    def save_glances(self, by_year: Mapping[tuple[str, int], dict[str, Glance]]) -> None:
         rows = [
-            {
-                "incident_id": id_,
-                "year": year,
-                "glances": _GLANCES.dump_python(record.glances, mode="json"),
-                "reading": _READING.dump_python(record.reading, mode="json"),
-                "model": record.model,
-            }
-            for (id_, year), record in records.items()
+            {"incident_id": id_, "year": year, "glances": _GLANCES.dump_python(own, mode="json")}
+            for (id_, year), own in by_year.items()
         ]
         upsert(self._connection, revisits, rows)
 
-    def readings(self, incident_ids: Collection[str]) -> dict[str, tuple[list[Reading], DriverCard | None]]:
-        """By incident id, in order of year, with the model that scored them."""
-        found, versions = defaultdict(list), {}
-        for row in self._rows(revisits, incident_ids, "reading", "model"):
-            if reading := _READING.validate_python(row.reading):
-                found[row.incident_id].append(reading)
-                versions[row.incident_id] = row.model
-        query = select(driver_models).where(driver_models.c.version.in_(set(versions.values())))
-        cards = (
-            {row.version: DriverCard(**row.card) for row in self._connection.execute(query)} if found else {}
-        )
-        return {id_: (own, cards.get(versions[id_])) for id_, own in found.items()}
-
-    def scores(self, incident_ids: Collection[str]) -> dict[tuple[str, int], dict[str, Scored]]:
-        """By incident id and year, and then by model."""
-        found: dict[tuple[str, int], dict[str, Scored]] = defaultdict(dict)
-        for row in self._rows(driver_scores, incident_ids, "model", "glance", "score"):
-            found[row.incident_id, row.year][row.model] = Scored(
-                row.glance, row.score and DriverScore(**row.score)
+    def scores(self, incident_ids: Collection[str], scorer: str | None) -> dict[str, dict[str, Scored]]:
+        """One model's, by incident id and then by key."""
+        found: dict[str, dict[str, Scored]] = defaultdict(dict)
+        for row in self._rows(select(driver_scores).filter_by(scorer=scorer), incident_ids):
+            found[row.incident_id][row.glance] = Scored(
+                row.year, row.score and DriverScore(**row.score), row.unread
             )
         return found
 
-    def add_scores(self, card: DriverCard, scores: Mapping[tuple[str, int], Scored]) -> None:
-        upsert(self._connection, driver_models, [{"version": card.version, "card": card.model_dump()}])
+    def add(self, answer: Revisited) -> None:
+        years = {(id_, year): each for id_, own in answer.losses.items() for year, each in own.items()}
+        known = self.glances(answer.losses)
+        self.save_glances(
+            {at: known.get(at, {}) | each.glances for at, each in years.items() if each.glances}
+        )
+        upsert(self._connection, driver_models, [{"scorer": answer.scorer, "card": answer.card.model_dump()}])
         rows = [
             {
                 "incident_id": id_,
+                "scorer": answer.scorer,
+                "glance": key,
                 "year": year,
-                "model": card.version,
-                "glance": each.glance,
-                "score": each.score and each.score.model_dump(),
+                "score": score and score.model_dump(),
+                "unread": key in each.unread,
             }
-            for (id_, year), each in scores.items()
+            for (id_, year), each in years.items()
+            for key, score in (each.scores | dict.fromkeys(each.unread)).items()
         ]
         upsert(self._connection, driver_scores, rows)
+
+    def records(self, incident_ids: Collection[str]) -> dict[str, Record]:
+        return {
+            row.incident_id: Record(_READINGS.validate_python(row.readings), row.scorer)
+            for row in self._rows(select(readings), incident_ids)
+        }
+
+    def save_records(self, by_incident: Mapping[str, Record]) -> None:
+        rows = [
+            {
+                "incident_id": id_,
+                "scorer": record.scorer,
+                "readings": _READINGS.dump_python(record.readings, mode="json"),
+            }
+            for id_, record in by_incident.items()
+        ]
+        upsert(self._connection, readings, rows)
+
+    def card(self, scorer: str | None) -> DriverCard | None:
+        card = scorer and self._connection.scalar(select(driver_models.c.card).filter_by(scorer=scorer))
+        return DriverCard(**card) if card else None

@@ -18,7 +18,7 @@ def revising(parts: Parts) -> Wiring:
     def handle(seen: YearsSeen, envelope_ids: Sequence[str]) -> Sequence[Message]:
         with parts.store.writing() as tx:
             # Of several reminders for one cell, the first does the work of all.
-            if tx.outbox.settle(*envelope_ids) or seen.model:
+            if tx.outbox.settle(*envelope_ids) or seen.answer:
                 tx.outbox.add(revise(seen, tx, parts.policy, context.features, shelf, parts.clock))
         return []
 

@@ -132,7 +132,7 @@ def test_a_renamed_area_still_hears_of_withdrawals(deter, amazon):
     amazon.run()
     deter.features = []
     amazon.config.write_text(amazon.config.read_text().replace('"forest"', '"renamed"'))
-    assert [amazon.run(day).event_kinds[-1] for day in (1, 8)] == ["raised", "retracted"]
+    assert [amazon.run(day).event_kinds[-1] for day in (1, 8)] == ["updated", "retracted"]
 
 
 def test_deter_cerrado_has_its_own_layer_and_geometry_field(deter, tmp_path):

@@ -1,4 +1,5 @@
 from datetime import date, timedelta
+from itertools import chain
 from typing import get_args
 
 import numpy as np
@@ -12,8 +13,9 @@ from models import driver_model, spectra
 from models.driver_model import DriverCard, DriverScore
 from models.reflectance import to_reflectance
 from models.surfaces import Surface, surface_of
-from monitor.attributing import Answer, through_the_years
-from monitor.years import Glance, Reading, best_of, worth_a_glance, year_of
+from monitor.attributing import through_the_years
+from monitor.first_driver import Answer
+from monitor.years import Glance, Reading, chosen_in_turn, worth_a_glance, year_of
 
 LOST_ON = date(2020, 6, 1)
 CLEARED = Answer(Driver.MECHANICAL_CLEARING, 0.85, Activity.CLEARING, Grounds(evidence="Unburned."))
@@ -33,15 +35,30 @@ def card(**changes):
     return DriverCard(**fields | {"temperature": 1, "min_confidence": 0.6, "fusion": "average"} | changes)
 
 
-def reading(year, *surfaces, odds=None, novel=False):
-    glances = [
-        Glance(LOST_ON + timedelta(365 * year + n), 0, 0, each) for n, each in enumerate(surfaces or [BARE])
+def reading(year, *surfaces, odds=None, novel=False, lost_px=100):
+    """A list, of which the first stands for the year."""
+    score = odds and DriverScore(logits=np.log(odds).tolist(), novel=novel)
+    return [
+        Reading(
+            year,
+            LOST_ON + timedelta(365 * year + n),
+            0,
+            lost_px,
+            each,
+            not n,
+            ("scene",),
+            None if n else score,
+        )
+        for n, each in enumerate(surfaces or [BARE])
     ]
-    return Reading(year, glances, ("scene",), odds and DriverScore(logits=np.log(odds).tolist(), novel=novel))
+
+
+def told(first, readings, model=None):
+    return through_the_years(first, list(chain.from_iterable(readings)), model)
 
 
 def drivers(first, readings, model=None):
-    return [seen.driver for seen in through_the_years(first, readings, model)[1]]
+    return [seen.driver for seen in told(first, readings, model)[1]]
 
 
 def test_bundles_and_rules_know_the_same_activities():
@@ -79,6 +96,10 @@ def test_surfaces_are_told_apart(cover, shown):
         ([reading(0), reading(1, PONDS), reading(2)], ["mechanical_clearing", "mining", "mining"]),
         ([reading(0, WATER, WATER), reading(1)], ["flooding", "flooding"]),
         ([reading(0), reading(1, BARE._replace(green=95)), reading(2, PONDS)], ["mechanical_clearing"] * 3),
+        ([reading(0, WATER)], ["mechanical_clearing"]),
+        ([reading(2, WATER), reading(3, WATER)], ["mechanical_clearing"] * 2),
+        ([reading(0), reading(1, PONDS), reading(1, BARE)], ["mechanical_clearing", "mining"]),
+        ([reading(0, PONDS, PONDS), reading(1, lost_px=900)], ["mining", "mechanical_clearing"]),
         ([reading(0, WATER, BARE)], ["mechanical_clearing"]),
         ([reading(0), reading(1, WATER)], ["mechanical_clearing"] * 2),
         ([reading(0), reading(1, BARE._replace(char=90))], ["mechanical_clearing"] * 2),
@@ -90,15 +111,23 @@ def test_rules(readings, expected):
 
 def test_the_highest_logit_wins_and_names_its_year_where_the_average_would_not():
     readings = [reading(1, odds=(1, 20, 1)), reading(2, odds=(9, 1, 1)), reading(3, odds=(9, 1, 1))]
-    by_logit, _ = through_the_years(CLEARED, readings, card(fusion="highest_logit", min_confidence=0.3))
+    by_logit, _ = told(CLEARED, readings, card(fusion="highest_logit", min_confidence=0.3))
     assert (by_logit.driver, by_logit.grounds.year, by_logit.confidence) == ("pit", 1, 0.36)
-    assert through_the_years(CLEARED, readings, card(min_confidence=0.5))[0].driver == "palm"
+    assert told(CLEARED, readings, card(min_confidence=0.5))[0].driver == "palm"
 
 
-def test_scores_that_hover_about_the_threshold_do_not_flap():
-    shares = (0.62, 0.54, 0.68, 0.5)
-    readings = [reading(year, odds=(p, 1 - p, 1e-9)) for year, p in enumerate(shares, 1)]
-    assert drivers(CLEARED, readings, card()) == ["palm"] * 4
+@pytest.mark.parametrize("years", [(1, 2, 3, 4), (1, 1, 1, 1)])
+def test_scores_that_hover_about_the_threshold_do_not_flap(years):
+    readings = [
+        reading(year, odds=(p, 1 - p, 1e-9)) for year, p in zip(years, (0.62, 0.54, 0.68, 0.5), strict=True)
+    ]
+    assert {told(CLEARED, readings[:count], card())[0].driver for count in range(1, 5)} == {"palm"}
+
+
+def test_an_unchecked_class_does_not_take_back_what_a_checked_one_said():
+    readings = [reading(1, odds=(9, 1, 1)), *(reading(year, odds=(1, 999, 1)) for year in (2, 3, 4))]
+    assert told(CLEARED, readings, card(checked=("palm",)))[0].activity == "plantation"
+    assert told(CLEARED, readings, card())[0].activity == "mining"
 
 
 @pytest.mark.parametrize(
@@ -106,7 +135,7 @@ def test_scores_that_hover_about_the_threshold_do_not_flap():
 )
 def test_a_low_or_novel_score_gives_unknown_with_candidates(odds, novel, doubt):
     readings = [reading(1, odds=odds, novel=novel)]
-    answer, _ = through_the_years(CLEARED, readings, card())
+    answer, _ = told(CLEARED, readings, card())
     assert (answer.driver, answer.confidence, answer.activity) == ("unknown", 0, "clearing")
     assert list(answer.grounds.candidates) == ["palm", "pit", "wildfire"]
     assert doubt in answer.grounds.evidence
@@ -114,11 +143,8 @@ def test_a_low_or_novel_score_gives_unknown_with_candidates(odds, novel, doubt):
     assert drivers(CLEARED, readings, card(checked=())) == ["mechanical_clearing"]
 
 
-def test_a_models_class_for_fire_is_named_fire_but_does_not_excuse_a_felling():
+def test_a_models_class_for_fire_is_named_fire():
     assert drivers(CLEARED, [reading(0, odds=(1, 1, 99))], card()) == ["fire"]
-    assert drivers(CLEARED, [reading(0, BARE, BARE._replace(char=90), odds=(1, 1, 99))], card()) == [
-        "slash_and_burn"
-    ]
 
 
 def test_a_model_that_knows_no_fire_cannot_deny_one_but_can_say_what_followed():
@@ -133,9 +159,9 @@ odds = st.none() | st.tuples(*[st.floats(0.01, 100)] * 3)
 @given(st.sampled_from((CLEARED, BURNED)), st.lists(st.tuples(surfaces, odds, st.booleans()), max_size=5))
 def test_nothing_that_was_not_checked_on_real_labels_reaches_the_tenure_rules(first, years):
     readings = [reading(year, seen, odds=o, novel=novel) for year, (seen, o, novel) in enumerate(years)]
-    answer, timeline = through_the_years(first, readings, card(checked=()))
+    answer, timeline = told(first, readings, card(checked=()))
     assert answer.activity == first.activity
-    assert timeline[:-1] == through_the_years(first, readings[:-1], card(checked=()))[1]
+    assert timeline[:-1] == told(first, readings[:-1], card(checked=()))[1]
 
 
 def test_years_lie_round_the_anniversaries_and_end_with_the_fourth():
@@ -143,12 +169,26 @@ def test_years_lie_round_the_anniversaries_and_end_with_the_fourth():
     assert years == [None, 0, 0, 1, 1, 2, 4, None]
 
 
-@given(st.integers(0, 4), st.lists(st.none() | st.integers(0, 3), max_size=8))
-def test_stopping_at_a_cloudless_pass_finds_the_same_look_as_trying_all(year, clouds):
+@given(st.sampled_from((CLEARED, BURNED)), st.lists(st.tuples(surfaces, odds), max_size=5))
+def test_no_rule_changes_the_activity_whatever_the_model(first, years):
+    with_signs, without = (
+        [reading(n, seen if shown else BARE, odds=o) for n, (seen, o) in enumerate(years)]
+        for shown in (True, False)
+    )
+    assert told(first, with_signs, card())[0].activity == told(first, without, card())[0].activity
+
+
+@given(st.integers(1, 4), st.lists(st.none() | st.integers(0, 19), max_size=8))
+def test_the_search_ends_with_the_clearest_pass_or_one_that_is_all_but_cloudless(year, clouds):
     known = {
-        str(n): Glance(LOST_ON + timedelta(n), hidden or 0, 0, None if hidden is None else BARE)
+        str(n): Glance(LOST_ON + timedelta(n), hidden or 0, 0, 1, None if hidden is None else BARE)
         for n, hidden in enumerate(clouds)
     }
-    assert best_of(year, {key: known[key] for key in worth_a_glance(year, known, known)}) == best_of(
-        year, known
-    )
+    chosen = [
+        known[key].hidden_percent
+        for key in chosen_in_turn(year, {key: known[key] for key in worth_a_glance(year, known, known)})
+    ]
+    usable = [hidden for hidden in clouds if hidden is not None]
+    assert chosen == sorted(set(chosen), reverse=True)
+    assert chosen[:1] == usable[:1]
+    assert not usable or chosen[-1] <= max(min(usable), 2)

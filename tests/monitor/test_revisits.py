@@ -1,20 +1,29 @@
 """The years after a loss, through the whole daemon, on simulated images."""
 
 import random
+import shutil
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
+from sqlalchemy import select
 
 from alerts.vocabulary import Driver, Outcome
 from models import spectra
 from models.bands import NIR
-from monitor.assembly import open_configured, open_storage
+from models.claims import LOSS
+from monitor.assembly import open_configured, open_database, open_storage
+from monitor.cells import CELL_PX
 from monitor.config import load_config
 from monitor.messages import Topic
+from monitor.patches import trace
+from monitor.pieces import pieces
+from monitor.reconciling import reconcile
 from monitor.registry import Registry
 from monitor.roles import Role
 from monitor.stages import revise
+from monitor.store.schema.drivers import driver_scores
 from monitor.verdicts import record_verdict
 from tests.support.driver_bundles import write_driver_bundle
 from tests.support.ground import CHAR, CLOUD, FOREST, PLOT, SLASH, day
@@ -72,6 +81,11 @@ class Site:
     def opened(self, roles=()):
         return open_configured(load_config(self.config), roles, lambda: LATER)
 
+    def rescore(self):
+        with self.opened() as monitor, monitor.store.writing() as tx:
+            tx.outbox.add(revise.rescore(monitor.policy.watch.cells, tx))
+        return self.run()
+
     def run(self):
         self.found = run_once(self.config, LATER)
         with self.opened() as monitor, monitor.store.reading() as tx:
@@ -80,7 +94,6 @@ class Site:
                 seen.year: seen for seen in tx.drivers.timelines([self.incident.id])[self.incident.id]
             }
             self.revisions = tx.drivers.revisions([self.incident.id])[self.incident.id]
-            self.scores = {year: own for (_, year), own in tx.revisits.scores([self.incident.id]).items()}
             assert tx.outbox.count(sent=True) == 0
         return self
 
@@ -164,7 +177,13 @@ def test_a_new_model_reads_the_earlier_years_again_so_that_scores_are_never_mixe
     site.show(in_year(2), GRASSED)
     second = site.run().incident.driver_grounds.model
     assert [seen.driver for seen in site.years.values()] == ["mechanical_clearing", "palms", "palms"]
-    assert ({first, second} <= set(site.scores[1]), set(site.scores[2])) == (True, {second})
+    with closing(open_database(load_config(site.config))) as database, database.reading() as connection:
+        kept = {
+            (year, scorer.rpartition("-")[0])
+            for year, scorer in connection.execute(select(*driver_scores.c["year", "scorer"]))
+            if year
+        }
+    assert kept == {(1, first), (1, second), (2, second)}
     assert site.revisions[-1].reason.startswith(f"New model {second}.")
     assert second in site.found.events[-1]["data"]["models"]
 
@@ -173,9 +192,57 @@ def test_rescoring_applies_a_new_model_to_losses_that_have_no_new_image(site, tm
     site.show(in_year(1), BARE)
     site.run().promote(nir_model(tmp_path))
     assert site.run().incident.driver == "mechanical_clearing"
-    with site.opened() as monitor, monitor.store.writing() as tx:
-        tx.outbox.add(revise.rescore(monitor.policy.watch.cells, tx))
-    assert (site.run().incident.driver, site.incident.activity) == ("quarry", "mining")
+    assert (site.rescore().incident.driver, site.incident.activity) == ("quarry", "mining")
+    # The same weights, with only the manifest changed.
+    site.promote(nir_model(tmp_path / "again", checked=()))
+    assert site.rescore().incident.activity == "clearing"
+
+
+def test_a_pass_that_cannot_be_read_for_a_new_model_undoes_no_answer(site, tmp_path):
+    site.promote(nir_model(tmp_path))
+    site.show(in_year(1), GRASSED)
+    site.run().promote(nir_model(tmp_path, "next"))
+    (site.images / f"{in_year(1)}.tif").unlink()
+    shutil.rmtree(site.config.parent / "canopyd-data/cache")
+    assert site.rescore().incident.activity == "plantation"
+
+
+def test_an_answer_of_a_withdrawn_model_that_comes_late_or_twice_counts_for_nothing(site, tmp_path):
+    site.run().promote(nir_model(tmp_path))
+    site.show(in_year(1), GRASSED)
+    with site.opened(set(Role)) as monitor:
+        monitor.poll(monitor.pollers[0])
+        while not ((late := monitor.worker.bus.receive(Topic.YEARS)) and b"logits" in late.envelope.body):
+            assert monitor.worker.step()
+    site.promote(nir_model(tmp_path, "quiet", first_year=9))
+    with site.rescore().opened() as monitor:
+        monitor.worker.bus.publish([late.envelope])
+    assert site.run().told == [("raised", "mechanical_clearing")]
+
+
+def test_a_part_that_splits_off_keeps_the_driver_until_it_has_been_read(site):
+    site.show(in_year(1), MINED)
+    with site.run().opened() as monitor, monitor.store.writing() as tx:
+        (whole,) = tx.patches.of_incidents([site.incident.id])
+        cell, losses = whole.cell, np.zeros(len(whole.pixels), LOSS)
+        losses["pixel"], losses["first_day"], losses["seen_day"], losses["confirmed_day"] = (
+            whole.pixels,
+            *[LOST_ON.toordinal()] * 3,
+        )
+        apart = losses[whole.pixels % CELL_PX != np.median(whole.pixels % CELL_PX).astype(int)]
+        parts = list(trace(cell, pieces(apart, np.ones(len(apart), bool), 1, "split"), ()))
+        tx.patches.remove([whole])
+        tx.patches.add(parts)
+        halves = reconcile(parts, [whole], (), tx, monitor.policy, LATER)
+    assert [incident.driver for incident in halves] == ["mining"] * 2
+
+
+def test_cloud_beyond_the_watched_ground_counts_if_it_is_on_the_chip(site):
+    corner = site.ground.outline(np.s_[15:35, 15:45])
+    write_config(site.config.parent, corner.bounds, site.images)
+    site.show(in_year(1), BARE + cloud(20))
+    site.show(in_year(1, 10), BARE)
+    assert site.run().days[1] == in_year(1, 10)
 
 
 def test_a_field_verdict_outranks_later_years(site):

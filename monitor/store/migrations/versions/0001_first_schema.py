@@ -90,9 +90,9 @@ def upgrade() -> None:
     )
     op.create_table(
         "driver_models",
-        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("scorer", sa.Text(), nullable=False),
         sa.Column("card", sa.JSON(), nullable=False),
-        sa.PrimaryKeyConstraint("version", name=op.f("pk_driver_models")),
+        sa.PrimaryKeyConstraint("scorer", name=op.f("pk_driver_models")),
     )
     op.create_table(
         "incidents",
@@ -309,12 +309,13 @@ def upgrade() -> None:
     op.create_table(
         "driver_scores",
         sa.Column("incident_id", sa.Text(), nullable=False),
-        sa.Column("year", sa.Integer(), nullable=False),
-        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("scorer", sa.Text(), nullable=False),
         sa.Column("glance", sa.Text(), nullable=False),
+        sa.Column("year", sa.Integer(), nullable=False),
         sa.Column("score", sa.JSON(), nullable=True),
+        sa.Column("unread", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["incident_id"], ["incidents.id"], name=op.f("fk_driver_scores_incident_id")),
-        sa.PrimaryKeyConstraint("incident_id", "year", "model", name=op.f("pk_driver_scores")),
+        sa.PrimaryKeyConstraint("incident_id", "scorer", "glance", name=op.f("pk_driver_scores")),
     )
     op.create_table(
         "findings",
@@ -370,12 +371,18 @@ def upgrade() -> None:
     op.create_index(op.f("ix_patches_cell"), "patches", ["cell"], unique=False)
     op.create_index(op.f("ix_patches_incident_id"), "patches", ["incident_id"], unique=False)
     op.create_table(
+        "readings",
+        sa.Column("incident_id", sa.Text(), nullable=False),
+        sa.Column("scorer", sa.Text(), nullable=True),
+        sa.Column("readings", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["incident_id"], ["incidents.id"], name=op.f("fk_readings_incident_id")),
+        sa.PrimaryKeyConstraint("incident_id", name=op.f("pk_readings")),
+    )
+    op.create_table(
         "revisits",
         sa.Column("incident_id", sa.Text(), nullable=False),
         sa.Column("year", sa.Integer(), nullable=False),
         sa.Column("glances", sa.JSON(), nullable=False),
-        sa.Column("reading", sa.JSON(none_as_null=True), nullable=True),
-        sa.Column("model", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["incident_id"], ["incidents.id"], name=op.f("fk_revisits_incident_id")),
         sa.PrimaryKeyConstraint("incident_id", "year", name=op.f("pk_revisits")),
     )
