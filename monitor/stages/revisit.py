@@ -129,23 +129,23 @@ def _glance(loss: _Loss, year: int, passes: _Passes) -> Glance:
     if abs(loss.cell.centre_deg[1]) >= TROPICS_EDGE_DEG:
         surface = surface._replace(char=0)
 
-    # No data over watched ground is a swath's edge or masked cloud. Beyond it, the imagery may simply end.
-    missing_percent = int(100 * np.mean(pixels[0] == NODATA))
     cloud_percent, hidden_percent = _veiled_percents(passes.holding(loss.day, whole) if year else seen, whole)
     if year and cloud_percent >= MAX_CLOUD_PERCENT:
         return unusable
-    return Glance(loss.day, hidden_percent + missing_percent, cloud_percent, int(lost.sum()), surface)
+    return Glance(loss.day, hidden_percent, cloud_percent, int(lost.sum()), surface)
 
 
 def _veiled_percents(seen: StoredPass, chip: Grid) -> tuple[int, int]:
-    """Of a chip's pixels that have data: those under cloud, and those under cloud or haze."""
+    """A chip's cloud, and with it its haze and what it lacks, as at the edge of a swath."""
     window = seen.grid.window(chip)
     pixels = seen.pixels[:, *window]
     if not (has_data := pixels[0] != NODATA).any():
         return 100, 100
     cloudy = seen.greenness_percent[window] == NOT_CLEAR
     veiled = cloudy | (haze(pixels) > _HAZY_UNITS)
-    return int(100 * cloudy[has_data].mean()), int(100 * veiled[has_data].mean())
+    return int(100 * cloudy[has_data].mean()), int(100 * veiled[has_data].mean()) + int(
+        100 * np.mean(~has_data)
+    )
 
 
 def _score(
