@@ -56,12 +56,17 @@ class DriverModel:
         self.manifest = manifest = bundle.manifest
         if not (traits := manifest.driver):
             raise BundleError(f"model {manifest.version} is a {manifest.task} model; name a driver model")
-        self._traits, self._runtime = traits, runtime or CpuDriverRuntime(bundle)
+        self._traits, self._bundle, self._runtime = traits, bundle, runtime
         shared = traits.model_dump(include=set(DriverCard.model_fields))
         self.card = DriverCard(version=manifest.version, classes=manifest.outputs, **shared)
         self.side_px = math.ceil(traits.picture.side_px * traits.picture.pixel_m / PIXEL_M)
         """Of the chip that it wants, in the grid's pixels."""
         self.context_features = tuple(traits.context)
+
+    def loaded(self) -> DriverRuntime:
+        """Only when first needed, since a watch outside the model's scope never runs it."""
+        self._runtime = self._runtime or CpuDriverRuntime(self._bundle)
+        return self._runtime
 
     def applies(self, year: int, latitude_deg: float, chip: Chip) -> bool:
         """Whether this is a year and a kind of land that it was made for. Year 0 is the first clear look."""
@@ -80,7 +85,7 @@ class DriverModel:
         form = self._traits.picture
         pixels, region = picture_of(view, self.manifest.inputs, form)
         values = context_vector(context, self._traits.context)
-        (logits,), (novelty,) = self._runtime(pixels[None], region[None], values[None])
+        (logits,), (novelty,) = self.loaded()(pixels[None], region[None], values[None])
         if len(logits) != len(self.card.classes):
             raise BundleError(f"model {self.card.version} does not score each of its classes; train it again")
         seen = np.asarray(np.isfinite(view.reflectance).any(axis=0))

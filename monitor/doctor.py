@@ -115,6 +115,7 @@ def _model(settings: Settings) -> _Results:
     storage = open_storage(settings) if settings.storage else Storage(str(settings.data_dir))
     detectors = ServingModels(Registry(storage, settings.detection)).current()
     yield "ok", f"{detectors.fire.manifest.version} for active fire"
+    detectors.driver.loaded()
     yield "ok", f"{detectors.driver.manifest.version} for drivers"
     detector, tile = detectors.loss, np.zeros((1, len(INPUTS), CELL_PX, CELL_PX), np.int32)
     detector.runtime(tile)

@@ -111,7 +111,8 @@ class Registry:
                 f"{folder}: the daemon runs no {task} model; use it with `canopyd segment --model`"
             )
         self._require_unpinned(task)
-        _in_service(self._tuned(bundle))
+        if isinstance(model := _in_service(self._tuned(bundle)), DriverModel):
+            model.loaded()
         return task
 
     def promote(self, folder: Path, now: datetime, *, forced: bool) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, update
 
 from monitor.bus import DeadLetter, Delivery
 from monitor.clock import Clock
@@ -14,6 +14,14 @@ from monitor.store.database import Database
 from monitor.store.schema.messaging import messages
 
 _WAITING = messages.c.buried_for.is_(None)
+_ON_TOPIC = messages.c.topic == bindparam("topic")
+_POSTPONED = select(messages.c.key).where(messages.c.due_at > bindparam("now"), _ON_TOPIC).correlate(None)
+_DUE = (
+    select(messages)
+    .where(_ON_TOPIC, messages.c.position > bindparam("after"), messages.c.key.not_in(_POSTPONED), _WAITING)
+    .order_by(messages.c.position)
+    .limit(bindparam("limit"))
+)
 
 
 def _same(envelope: Envelope) -> ColumnElement[bool]:
@@ -42,15 +50,10 @@ class DatabaseBus:
         return self._due(delivery.envelope.topic, delivery.position, limit)
 
     def _due(self, topic: str, after: int, limit: int) -> list[Delivery]:
-        postponed = select(messages.c.key).where(messages.c.due_at > self._clock(), messages.c.topic == topic)
-        query = select(messages).where(
-            messages.c.topic == topic,
-            messages.c.position > after,
-            messages.c.key.not_in(postponed.correlate(None)),
-            _WAITING,
-        )
         with self._database.reading() as connection:
-            rows = connection.execute(query.order_by(messages.c.position).limit(limit))
+            rows = connection.execute(
+                _DUE, {"topic": topic, "after": after, "limit": limit, "now": self._clock()}
+            )
             return [Delivery(Envelope(r.topic, r.key, r.id, r.body), 0, r.position, r.failures) for r in rows]
 
     def leave(self, topic: str) -> None:

@@ -9,8 +9,11 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+import stamina
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetSpec, TopicPartition
 from kafka.errors import (
+    CoordinatorLoadInProgressError,
+    CoordinatorNotAvailableError,
     KafkaError,
     MessageSizeTooLargeError,
     TopicAlreadyExistsError,
@@ -111,7 +114,7 @@ class KafkaBus:
         with self._reaching(), self._asking:
             parts = self._partitions(names)
             # Commits are read first: work publishes before it commits, so none can slip between the two.
-            groups = self._admin.list_group_offsets([self._group(topic) for topic in names.values()])
+            groups = self._commits([self._group(topic) for topic in names.values()])
             firsts, ends = (self._offsets(parts, spec) for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST))
         committed = {part: mark.offset for marks in groups.values() for part, mark in marks.items()}
         waiting = dict.fromkeys(names.values(), 0)
@@ -121,6 +124,16 @@ class KafkaBus:
                 done if firsts[part] <= done <= ends[part] else firsts[part]
             )
         return waiting
+
+    # A new broker makes its topic of offsets only when it is first asked.
+    @stamina.retry(
+        on=(CoordinatorNotAvailableError, CoordinatorLoadInProgressError),
+        attempts=None,
+        timeout=15,
+        wait_max=1,
+    )
+    def _commits(self, groups: list[str]) -> Any:
+        return self._admin.list_group_offsets(groups)
 
     def dead_letters(self) -> list[DeadLetter]:
         letters: dict[bytes, DeadLetter] = {}

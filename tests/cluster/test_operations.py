@@ -3,6 +3,7 @@
 import json
 import subprocess
 from contextlib import closing
+from dataclasses import is_dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 import shapely
 from kafka import KafkaAdminClient, TopicPartition
+from pydantic import BaseModel
 from scipy import ndimage
 from shapely.geometry import shape
 
@@ -116,14 +118,17 @@ def test_an_outage_longer_than_the_retention_recovers_from_the_store(config, kaf
 
 
 def test_messages_with_added_fields_are_read_at_every_stage(config, monkeypatch):
-    def with_more(value):
-        if (
-            isinstance(value, dict)
-            and "coordinates" not in value
-            and not any(key[0].isdigit() for key in value)
-        ):
-            return {key: with_more(part) for key, part in value.items()} | ({"added": [1]} if value else {})
-        return [with_more(part) for part in value] if isinstance(value, list) else value
+    def with_more(value, written):
+        """A field is added to each record, but no key to a mapping."""
+        if isinstance(value, BaseModel) or is_dataclass(value):
+            return {key: with_more(getattr(value, key), part) for key, part in written.items()} | {
+                "added": [1]
+            }
+        if isinstance(value, dict):
+            return {
+                key: with_more(own, written[key]) for key, own in zip(written, value.values(), strict=True)
+            }
+        return list(map(with_more, value, written)) if isinstance(value, list | tuple) else written
 
     def sealed_by_a_newer_canopyd(message):
         envelope = seal(message)
@@ -131,7 +136,7 @@ def test_messages_with_added_fields_are_read_at_every_stage(config, monkeypatch)
             envelope.topic,
             envelope.key,
             envelope.id,
-            json.dumps(with_more(json.loads(envelope.body))).encode(),
+            json.dumps(with_more(message, json.loads(envelope.body))).encode(),
         )
 
     for module in ("monitor.worker", "monitor.store.outbox"):
