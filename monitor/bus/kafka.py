@@ -16,6 +16,7 @@ from kafka.errors import (
     CoordinatorNotAvailableError,
     KafkaError,
     MessageSizeTooLargeError,
+    NotCoordinatorError,
     TopicAlreadyExistsError,
     TopicAuthorizationFailedError,
     for_code,
@@ -127,7 +128,7 @@ class KafkaBus:
 
     # A new broker makes its topic of offsets only when it is first asked.
     @stamina.retry(
-        on=(CoordinatorNotAvailableError, CoordinatorLoadInProgressError),
+        on=(CoordinatorNotAvailableError, CoordinatorLoadInProgressError, NotCoordinatorError),
         attempts=None,
         timeout=15,
         wait_max=1,
