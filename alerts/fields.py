@@ -2,14 +2,14 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 import pandas as pd
 
 from alerts.errors import LayerError
-from alerts.glossary import Names, meanings_of
+from alerts.glossary import Names
 from alerts.layer_config import TenureConfig
 from alerts.layer_text import folded, text_of
 from alerts.terms import Category, Phase
@@ -27,13 +27,21 @@ class Account:
     """By what they give: name, start, end, phase, category, allows, radius."""
     guessed: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    strict_by_default: int = 0
+    """Protected zones whose category nothing tells."""
 
 
 class Fields:
-    """Cells are those of `rows`, the rows that pass the filters."""
+    """Cells are those of `rows`, the rows that pass the filters.
 
-    def __init__(self, table: pd.DataFrame, config: TenureConfig, account: Account) -> None:
+    `elsewhere` are the fields of a layer of several tables. A key may name one that this table lacks.
+    """
+
+    def __init__(
+        self, table: pd.DataFrame, config: TenureConfig, account: Account, elsewhere: Collection[str] = ()
+    ) -> None:
         self._table, self.config, self.account = table, config, account
+        self._elsewhere = {folded(text_of(column)) for column in elsewhere}
         self._columns = {text_of(column): column for column in table.columns}
         self._texts: dict[str, list[str]] = {}
         self.meanings = {folded(value): word for value, word in config.meanings.items()}
@@ -48,13 +56,20 @@ class Fields:
 
     def choose(self, role: str, guesses: list[str]) -> list[str]:
         """The configured field or else the guesses, put on record."""
-        given = getattr(self.config, f"{role}_field")
-        chosen = guesses if given is None else [self.named(given, f"{role}_field")] if given else []
+        given = self.given(role)
+        chosen = guesses if given is None else given
         if chosen:
             self.account.fields[role] = list(dict.fromkeys([*self.account.fields.get(role, ()), *chosen]))
             if given is None and role not in self.account.guessed:
                 self.account.guessed.append(role)
         return chosen
+
+    def given(self, role: str) -> list[str] | None:
+        """The configured fields; None if they are left to be guessed."""
+        if (given := getattr(self.config, key := f"{role}_field")) is None:
+            return None
+        names = filter(None, [given] if isinstance(given, str) else given)
+        return [self.named(name, key) for name in names if not self._is_only_elsewhere(name)]
 
     def named(self, name: str, key: str) -> str:
         by_folded = {folded(column): column for column in self._columns}
@@ -72,18 +87,24 @@ class Fields:
         cells = self._all_cells(name)
         return cells if len(cells) == len(self.rows) else [cells[row] for row in self.rows]
 
-    def words(self, name: str, patterns: Mapping[_Word, str]) -> dict[str, list[_Word]]:
+    def words(
+        self, name: str, known: Collection[_Word], read: Callable[[str], list[_Word]]
+    ) -> dict[str, list[_Word]]:
         """For each value of a field that is understood, what it means."""
 
         def meanings(cell: str) -> list[_Word]:
             given = self.meanings.get(folded(cell), folded(cell))
-            return [word for word in patterns if word == given] or meanings_of(cell, patterns)
+            return [word for word in known if word == given] or read(cell)
 
         return {cell: found for cell in dict.fromkeys(self.cells(name)) if (found := meanings(cell))}
 
     def tell(self, problem: str) -> None:
         if problem not in self.account.problems:
             self.account.problems.append(problem)
+
+    def _is_only_elsewhere(self, name: str) -> bool:
+        own = (column for column in self._columns if folded(column) == folded(name))
+        return folded(name) in self._elsewhere and not any(any(self.cells(column)) for column in own)
 
     def _filter(self, key: str, name: str, values: Sequence[str]) -> None:
         cells = self._all_cells(self.named(name, key))

@@ -5,14 +5,12 @@ a field's name to ten letters, so many are only beginnings.
 """
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from alerts.layer_text import folded
-from alerts.terms import Category, Phase
+from alerts.terms import Category
 from alerts.vocabulary import Activity
-
-_Meaning = TypeVar("_Meaning")
 
 
 class Names(NamedTuple):
@@ -25,6 +23,9 @@ class Names(NamedTuple):
         found = (f for pattern in self.likely for f in fields if re.search(pattern, plain[f]))
         return [field for field in dict.fromkeys(found) if not re.search(self.never, plain[field])]
 
+    def has(self, field: str) -> bool:
+        return bool(self.among([field]))
+
 
 def _plain(field: str) -> str:
     """`anoCriacao` and `ANO_CRIA6` become words."""
@@ -35,7 +36,13 @@ _NAME = r"(name|nome|nom|nombre|nomb|nama|nm)"
 _OF_SOMETHING_ELSE = (
     r"\b(org|munic|mun\b|etni|undadm|prov|kab|kec|depart|dpto|distri|region|uf\b"
     r"|estado|state|country|pais|pays"
-    r"|holder|owner|titular|propri|detent|pemeg|pemil|user|editor|file|layer|subs|bioma)"
+    r"|user|editor|file|layer|subs|bioma)"
+)
+_OF_A_PERSON = (
+    r"\b(hold|own|appl|licensee|permittee|lessee|grantee|claimant|operat|farmer|contact|client|agent|person"
+    r"|first|last|given|family|full|tit\b|titul|prop\b|propr|propi|deten|req\b|reque|inter\b|interes|solic"
+    r"|benef|resp|repre|tecni|produt|product(or|eur)|posse|empreendedor|conces+ion+a|pessoa|razao|razon"
+    r"|complet|apel|deman|exploitant|attributa|pemeg|pemil|pemoh|lengkap)"
 )
 NAME = Names(
     [
@@ -44,16 +51,20 @@ NAME = Names(
         rf" {_NAME}$",
         r"^(nome|nombre|nama|denomin|label|title|titre|anp nomb)",
     ],
-    never=_OF_SOMETHING_ELSE,
+    never=f"{_OF_SOMETHING_ELSE}|{_OF_A_PERSON}",
 )
-CASE_NUMBER = Names([r"^(n[ru]?m? )?(processo|expediente)$"])
+_NUMBER = r"(n|no|nr|nro|nu|num|numero|number|nomor|id|cod|code|codigo|ref)"
+_TITLE = r"(sk\b|aut(\b|[oh])|asv|lic|perm|tit(\b|le|re|ulo)|lease|tenement|conce[cs]|contra|izin|proc)"
+CASE_NUMBER = Names([rf"^({_NUMBER} )?(processo|expediente)$"])
 """Beside one of these, a plain name is that of the holder, whom an alert should not name."""
 NUMBER = Names(
     [
-        r"^((no|nr|num|numero) (sk|aut|lic|perm|tit)|(permit|licen[cs]e|title) (id|no|num))",
-        r"^(code|codigo|permit|concession)$",
-    ]
+        rf"^{_NUMBER} ?(d[aeou] )?{_TITLE}|^{_TITLE}\w* ?{_NUMBER}$",
+        r"^(numero|number|nomor|code|codigo|tenement)$",
+    ],
+    never=r"licensee|permittee|conces+ion+a",
 )
+BARE_TITLE = Names([r"^(permit|concession)$"])
 
 _BOOKKEEPING = r"\b(creat|edit|updat|atual|actual|ultim|modif|maj\b|plan|pgs|certif|amgt|amenag|download)"
 _STARTS = (
@@ -83,50 +94,73 @@ DESIGNATION_START = Names(
     ]
 )
 DESIGNATION_END = Names([r"^(valid (to|unt\w*)|end date)$"])
+DATE_WORD = Names(
+    [
+        r"\b(dat[ae]|dt|fec|tgl|tanggal|year|yr\b|ano|anio|annee|tahun|thn)|date$",
+        r"\b(expir|valid|venc|vigen|until|echea|caduc|berlaku|kadalu|kedalu|cut ?off|butoir)",
+        r"^(start|begin|from|issued|granted|effective|inicio|emissao|debut|desde|mulai|gazetted|established"
+        r"|ends?|to|fim|fin|termino|hasta|akhir|berakhir)$",
+    ],
+    never=r"\b(area|ha|vol|volume|valor|cod|code|codigo|id|no|num)\b",
+)
+"""Only in a field so named is a number taken for a year or a time."""
 CUTOFF = Names([r"\bcut ?off|\b(data|dt|fecha) (de )?corte|\bbutoir"])
 RADIUS = Names([r"^(radius|raio|rayon|radio|jari jari|buffer)( (m|km))?$"])
 PHASE = Names(
     [r"\b(fase|phase|stage|etapa|tahap|kegiatan)", r"\b(statu|estatus|situa|estado|etat|state)"],
     never=r"\b(plan|amgt|amenag|certif|ccf|pay|pag|yr)",
 )
+PLACE_OR_PHASE = Names([r"\b(estado|etat|state)"], never=r"\b(fase|phase|statu|situa)")
 CATEGORY = Names(
     [
         r"\b(grupo|group|protec)",
         r"\biucn|\buicn",
         r"\b(categ|cate\b|desig|sigla|fungsi)",
-        r"\b(tipo|type|clas|jenis)",
+        r"\b(tipo|type|clas|jenis|modalid|gov(ernance)?\b)",
     ]
 )
+SURELY_CATEGORY = Names([r"\b(iucn|uicn|categ|desig|fungsi)"])
 USE = Names(
     [r"\b(activi|ativid|purpose|finalid|fase|tipo|type|jenis|categ|modalid|forest tit|commodity|komodit)"]
 )
 MINERAL = Names([r"^(subs|substanc\w*|sustanc\w*|minera(l|is|les|ls)|minerio)$"])
 
-LAPSED = r"\b(expired?|expiree|expirad|vencid|echue?\b|berakhir|habis|kadaluarsa|kedaluwarsa)"
+NOT = (
+    r"\b(?:(?:not|no|non|never|nao|pas|tidak|belum|bukan|without|sem|sin|sans|tanpa) "
+    r"(?:(?:yet|been|an?|longer|currently|for|foi|esta|ha|sido|encore|ete) )*|un|non)"
+)
+"""What turns the next word round."""
+DENIAL = r"\b(not|never|nao|pas|tidak|belum|bukan)\b"
+LAPSED = r"\b(expired?\b|expiree|expirad|lapsed|vencid|echue?\b|berakhir|habis|kadaluarsa|kedaluwarsa)"
 """An end date, where there is one, says more than these do."""
-_NOT = r"\b(not|no|non|nao|tidak|belum) "
-PHASES = {
-    Phase.APPLICATION: (
-        rf"{_NOT}(yet )?(approv|approuv|aprov|aprob|grant|attrib|otorg|autori[sz]|disetujui)"
-        r"|\b(applica|applied|pending|propos|propuest|requested|under review|reject"
-        r"|refus|denied|requer|pedido"
-        r"|em analise|indefer|disponibilidade|demande|en instance|en attente|rejet|en projet|solicit|tramite"
-        r"|petitorio|denegad|rechaz|permohonan|pengajuan|usulan|pencadangan|dalam proses|ditolak)"
-        r"|en cours d (attribution|instruction)"
-    ),
-    Phase.WITHDRAWN: (
-        rf"{LAPSED}|{_NOT}(acti[fv]|ativ|aktif|valid|vigente|berlaku)"
-        r"|\b(inacti[fv]|inativ|nonaktif|invalid|revok|revog|revoc|revoq|cancel|suspen|annul|anulad|withdrawn"
-        r"|terminated|caduc|extin[tg]|cassad|resili|retire|abandon|degazett|dicabut|dibekukan)"
-    ),
-    Phase.EXPLORATION: r"\b(explorati|exploracion|prospec|pesquisa|recherche|eksplorasi)",
-    Phase.GRANTED: (
-        r"\b(acti[fv]|ativ[ao]|aktif|valid|vigente|en vigueur|granted|issued|approv|approuv|aprovad|aprobad"
-        r"|designated|inscribed|established|conce[ds]|licen|lavra"
-        r"|registro de extracao|autori[sz]|emitid|deferid"
-        r"|otorgad|titulad|attribu|octroy|definiti|provisoire|exploita|explotacion|operasi|berlaku|terbit)"
-    ),
-}
+REVOKED = (
+    r"\b(inacti[fv]|inativ|invalid|revok|revog|revoc|revoq|cancel|suspen|annul|anulad|withdrawn|surrender"
+    r"|relinquish|forfeit|closed$|terminated|caduc|extin[tg]|cassad|encerrad|resili|retire|abandon|degazett"
+    r"|dicabut|dibekukan)"
+)
+REFUSED = r"\b(reject|refus|denied|indefer|rejet|denegad|rechaz|ditolak)"
+ASKED = (
+    r"\b(applicat|applied|pending|awaiting|propos|propuest|request|under review|draft|submitted|lodged|requer"
+    r"|pedido|aguardando|em (analise|elaboracao)|disponibilidade|demande|en (instance|attente|projet|evalua)"
+    r"|solicit|tramite|petitorio|permohonan|pengajuan|usulan|pencadangan|dalam proses"
+    r"|en cours d (attribution|instruction))"
+)
+RENEWAL = r"\b(renew|renova|renouvel|pror+og|perpanjang|diperpanjang)"
+UNDER_RENEWAL = r"\b(in|under|em|en|de|proses) (renewal|renovac|renouvellement|pror+oga|perpanjangan)"
+IN_FORCE = (
+    r"\b(actif|activ[aeo]|ativ[ao]|aktif|valid[aeo]?|vigente|en vigueur|em vigor|in force|current|live"
+    r"|berlaku)s?\b"
+)
+ISSUED = (
+    r"\b(granted|issued|approved|approuve|aprovad|aprobad|authori[sz]ed|autorizad|autorise|licen[cs]ed"
+    r"|licenciad|certified|designated|inscribed|adopted|established|concedid|emitid|expedid|deferid|otorgad"
+    r"|outorgad|titulad|attribue|octroye|delivre|disetujui|(di)?terbit)"
+)
+INSTRUMENT = r"\b(conces|licen|autori[sz]a|registro de extracao|definiti|provisoire|operasi)"
+"""A title's own name, which counts as a grant only if nothing else is said."""
+EXPLORATION = r"\b(explorati|exploracion|prospec|pesquisa|recherche|eksplorasi)"
+EXTRACTION = r"\b(lavra|exploita|explotacion|produksi|(and|or) (mining|production)|mining (and|or))"
+
 CATEGORIES = {
     Category.STRICT: (
         r"^(pi|ia|ib|ii|iii|iv|ca|sm|tn)$|\b(protecao integral|strict|integrale|uso indirecto|intangible"
@@ -142,7 +176,25 @@ CATEGORIES = {
         r"|desenvolvimento sustentavel|floresta (nacional|estadual)|protecao ambiental|reserva comunal"
         r"|manejo integrado|protected landscape|paysage protege|reserve communautaire|hutan produksi)"
     ),
+    # An indigenous forest is one of native trees, and a site of Community importance is the EU's.
+    Category.INDIGENOUS: (
+        r"^ti\b|^indigenous$|\b((indigenous|aboriginal|amerindian) (area|land|territor|people|reserv"
+        r"|protected|communit|and)"
+        r"|(terra|tierra|territorio|reserva|area|parque|dominial|comunidade?)e?s? indigena"
+        r"|tradicionalmente ocupada|resguardo|comunidad(es)? nativa|comunitaria de origen|autochtone"
+        r"|(hutan|wilayah) adat)"
+    ),
+    Category.COMMUNITY: (
+        r"\b(community (forest|land|conserv|managed)|local communit|customary land|forets? communaut"
+        r"|(floresta|bosque)s? comunitari|(territorio )?quilombola|comunidad(es)? campesina|ejido"
+        r"|hutan (desa|kemasyarakatan))"
+    ),
 }
+ALSO_A_NAME = r"(apa|arie|flota|ti|ejido|resguardo)"
+"""Designations that rivers and places are called too."""
+PARK = r"\b(park|parque|parc|taman)\b"
+NOT_TIMBER = rf"(?<!\band )(?<!\b[ey] )(?<!\bet ){NOT}(timber|wood|madeir|mader|ligneu|kayu)"
+"""This undoes words for forestry before it, unless it follows an `and`."""
 USES = {
     Activity.MINING: (
         r"\b(mining|miner(a|ia|acao|o)\b|minier|lavra|garimp|quarry|carriere|tambang|pertambangan)"
@@ -151,21 +203,10 @@ USES = {
         r"\b(plantation|plantacion|oil palm|palmier|palma|dende|sawit|perkebunan|hti|hutan tanaman)"
     ),
     Activity.LOGGING: (
-        r"\b(logging|timber|vente de coupe|ufa|exploitation forestiere|manejo florestal|pmfs|madeir|maderable"
-        r"|aprovechamiento forestal|hph|iuphhk ha)\b"
+        r"\b(logging|timber|vente de coupe|ufa|exploitation forestiere|manejo florestal|pmfs"
+        r"|madeir\w+|maderables?|aprovechamiento forestal|hph|iuphhk ha)\b"
     ),
     Activity.CLEARING: (
         r"\b(land clearing|supressao|asv|uso alternativo|defrichement|desmonte|desbosque|ipk)\b"
     ),
 }
-COMES_WITH = {
-    Activity.MINING: (Activity.LOGGING, Activity.INFRASTRUCTURE),
-    Activity.PLANTATION: (Activity.LOGGING, Activity.INFRASTRUCTURE),
-    Activity.LOGGING: (Activity.INFRASTRUCTURE,),
-}
-"""A title that was only guessed to be for one thing is also taken to allow the work that goes with it."""
-
-
-def meanings_of(value: str, patterns: Mapping[_Meaning, str]) -> list[_Meaning]:
-    """In the order of `patterns`."""
-    return [meaning for meaning, pattern in patterns.items() if re.search(pattern, folded(value))]

@@ -9,14 +9,16 @@ from pydantic import BaseModel
 
 from alerts import glossary
 from alerts.attributes import terms_of
+from alerts.categories import HELD, categories_of
 from alerts.fields import Account, Fields
 from alerts.geodesy import areas_ha, extent
 from alerts.layer_config import TenureConfig
 from alerts.tenure import TITLES, ZoneKind
-from alerts.terms import Phase
+from alerts.terms import Category, Phase
 from alerts.zoning import Layer, Tables
 
 _NAMES_SHOWN = 5
+_NEARLY_ALL = 0.9
 
 
 class LayerCheck(BaseModel):
@@ -33,6 +35,7 @@ class LayerCheck(BaseModel):
     guessed: list[str] = []
     phases: dict[str, int] = {}
     categories: dict[str, int] = {}
+    strict_by_default: int = 0
     allows: dict[str, int] = {}
     first_start: date | None = None
     last_end: date | None = None
@@ -42,13 +45,16 @@ class LayerCheck(BaseModel):
 def likely_kind(tables: Tables, config: TenureConfig) -> ZoneKind:
     """For a preview only: a permit if its fields speak of expiry, exploration or an activity."""
     as_permit = config.model_copy(update={"kind": ZoneKind.PERMIT})
+    categories: Counter[Category] = Counter()
     for _, table in tables:
         fields = Fields(pd.DataFrame(table), as_permit, Account())
-        terms = terms_of(fields, [""] * len(fields.rows))
+        terms = terms_of(fields)
         usual = [each.end or each.allows or each.phase is Phase.EXPLORATION for each in terms]
         if 2 * sum(map(bool, usual)) > len(usual) or fields.likely(glossary.CASE_NUMBER):
             return ZoneKind.PERMIT
-    return ZoneKind.PROTECTED
+        categories.update(categories_of(Fields(pd.DataFrame(table), config, Account())))
+    held = (each for each in HELD if categories[each] > _NEARLY_ALL * categories.total())
+    return ZoneKind(next(held, ZoneKind.PROTECTED))
 
 
 def check_of(layer: Layer, today: date) -> LayerCheck:
@@ -70,6 +76,7 @@ def check_of(layer: Layer, today: date) -> LayerCheck:
         guessed=layer.account.guessed,
         phases=Counter(each.phase for each in terms) if kind in TITLES or "phase" in fields else {},
         categories=Counter(each.category for each in terms) if kind == ZoneKind.PROTECTED else {},
+        strict_by_default=layer.account.strict_by_default,
         allows=Counter(allows) if kind in TITLES or "allows" in fields else {},
         first_start=min((each.valid_from for each in terms if each.valid_from), default=None),
         last_end=max(ends, default=None),
@@ -86,7 +93,9 @@ def in_lines(check: LayerCheck) -> Iterator[str]:
         "start": check.first_start and f"the first on {check.first_start}",
         "end": check.last_end and f"the last on {check.last_end}; {check.expired:,} have ended",
         "phase": tally(check.phases),
-        "category": tally(check.categories),
+        "category": tally(check.categories)
+        + f"; nothing gives the category of {check.strict_by_default:,}, so strict is only the default"
+        * bool(check.strict_by_default),
         "allows": tally(check.allows),
         "radius": "radius" in check.fields and "points are drawn as circles",
     }

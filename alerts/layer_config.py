@@ -19,6 +19,7 @@ MAX_RADIUS_M = 200_000
 
 DateOrder = Literal["day-first", "month-first"]
 _Filter = dict[str, OneOrMore[str | int]]
+_FieldNames = str | tuple[str, ...] | None
 _KINDS_OF_KEY = {
     "category": {ZoneKind.PROTECTED},
     "category_field": {ZoneKind.PROTECTED},
@@ -40,13 +41,13 @@ class TenureConfig(Section):
     encoding: str | None = None
     where: _Filter = Field({})
     where_not: _Filter = Field({})
-    name_field: str | None = None
-    start_field: str | None = None
-    end_field: str | None = None
-    phase_field: str | None = None
-    category_field: str | None = None
-    allows_field: str | None = None
-    radius_field: str | None = None
+    name_field: _FieldNames = None
+    start_field: _FieldNames = None
+    end_field: _FieldNames = None
+    phase_field: _FieldNames = None
+    category_field: _FieldNames = None
+    allows_field: _FieldNames = None
+    radius_field: _FieldNames = None
     meanings: dict[str, str] = Field({})
     date_order: DateOrder | None = None
     category: Category | None = None

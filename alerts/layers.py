@@ -1,7 +1,6 @@
 """Reads the vector files that agencies publish into tables in WGS 84."""
 
 import codecs
-import html
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 import geopandas as gpd
-import pandas as pd
 import pyarrow as pa
 import pyogrio
 from pyarrow import parquet
@@ -23,11 +21,10 @@ from shapely.geometry.base import BaseGeometry
 from alerts.archives import FORMATS, PARQUET_SUFFIXES, files_of, layers_in, require_within_limit
 from alerts.errors import LayerError
 from alerts.geodesy import all_normalised
+from alerts.kml_fields import read_kml
 from alerts.placing import in_wgs84
 
 _UNREADABLE = (DataSourceError, DataLayerError, GEOSException, ProjError, pa.ArrowException, ValueError)
-# ArcGIS writes a placemark's attributes as a table in its balloon.
-_BALLOON_ROW = re.compile(r"<t[dh][^<>]*>([^<>]+)</t[dh]>\s*<td[^<>]*>([^<>]*)</td>", re.IGNORECASE)
 _SHX_HEADER_BYTES, _SHX_RECORD_BYTES = 100, 8
 
 
@@ -100,17 +97,18 @@ def _read(path: Path, file: Path, layer: str, encoding: str | None) -> gpd.GeoDa
         return gpd.read_parquet(file).reset_index(drop=True)
     # Left to itself, GDAL reads 01/02/24 as a day in 2001.
     options = {"DATE_AS_STRING": "YES"} if (is_json := suffix.endswith("json")) else {}
-    read = partial(pyogrio.read_dataframe, file, layer=layer, on_invalid="fix", **options)
+    read = partial(pyogrio.read_dataframe, layer=layer, on_invalid="fix", **options)
     if suffix == ".shp" and not encoding:
-        return _read_shapefile(file, read)
+        return _read_shapefile(file, partial(read, file))
     try:
-        table = read(encoding=encoding)
+        read = partial(read, encoding=encoding)
+        table = read_kml(file, read) if suffix == ".kml" else read(file)
     except UnicodeError as error:
         cure = "correct `encoding`" if encoding else 'save it as UTF-8, or set `encoding`, such as "CP1252"'
         raise LayerError(f"{path}: its text is not in {encoding or 'UTF-8'}; {cure}") from error
     if is_json:
         _require_whole_json(path, file.read_bytes(), len(table))
-    return _with_balloon_fields(table) if suffix == ".kml" else table
+    return table
 
 
 def _side_files(file: Path) -> dict[str, Path]:
@@ -160,16 +158,3 @@ def _require_whole_json(path: Path, content: bytes, rows: int) -> None:
         )
     if (lost := len(re.findall(rb'"geometry"\s*:\s*\{', content)) - rows) > 0:
         raise LayerError(f'{path}: {lost} of its features lack "type": "Feature"; correct them')
-
-
-def _with_balloon_fields(table: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-    balloons = next((table[name] for name in table.columns if name.lower() == "description"), ())
-    rows = [
-        {
-            html.unescape(name).strip(): html.unescape(value).replace("<Null>", "")
-            for name, value in _BALLOON_ROW.findall(balloon if isinstance(balloon, str) else "")
-        }
-        for balloon in balloons
-    ]
-    fields = pd.DataFrame(rows)
-    return table.join(fields[[name for name in fields.columns if name not in table.columns]])

@@ -58,6 +58,14 @@ class Purpose(StrEnum):
     UNLISTED = "unlisted"
 
 
+class Link(StrEnum):
+    """Whether a title has to do with a loss, beyond sharing its ground."""
+
+    PLAUSIBLE = "plausible"
+    NOT_MINING = "not_mining"
+    REMOTE = "remote"
+
+
 class Permitted(StrEnum):
     """Whether another title covers the same ground at the time."""
 
@@ -75,10 +83,11 @@ class Situation(NamedTuple):
     purpose: Purpose
     phase: Phase
     timing: Timing
+    link: Link
     permitted: Permitted
 
 
-Facts = tuple[Land, Place, Activity, Purpose, Phase, Timing]
+Facts = tuple[Land, Place, Activity, Purpose, Phase, Timing, Link]
 """A situation, but for whether it is permitted."""
 
 
@@ -93,6 +102,7 @@ class Rule(Section):
     purpose: OneOrMore[Purpose] = ()
     phase: OneOrMore[Phase] = ()
     timing: OneOrMore[Timing] = ()
+    link: OneOrMore[Link] = ()
     permitted: OneOrMore[Permitted] = ()
 
     @field_validator("detail")
@@ -127,6 +137,8 @@ class Margins(Section):
     min_overlap_ha: float = Field(0.1, ge=0)
     unseen_days: int = Field(180, ge=0, le=MAX_UNSEEN_DAYS)
     beyond_min_share: float = Field(0.25, ge=0, le=1)
+    remote_after_years: float = Field(15, gt=0)
+    remote_before_years: float = Field(2, gt=0)
 
 
 class Ranking(Section):

@@ -14,7 +14,7 @@ from alerts.contract import Finding
 from alerts.geodesy import Surroundings, area_ha
 from alerts.incident import Incident
 from alerts.overlay import Overlap
-from alerts.rulebook import ALERTING, MAX_UNSEEN_DAYS, Land, Place, Purpose, Rule
+from alerts.rulebook import ALERTING, MAX_UNSEEN_DAYS, Land, Link, Place, Purpose, Rule
 from alerts.tenure import TITLES, Tenure, Zone, ZoneKind
 from alerts.terms import Days, Phase, Timing
 from alerts.vocabulary import Activity, Level, Status
@@ -28,6 +28,7 @@ _LEAST_LISTED_HA = 0.005
 _INCIDENTS_AT_ONCE = 1_000
 _NEIGHBOURS_DEG = 0.05
 _LONGEST_UNSEEN = timedelta(MAX_UNSEEN_DAYS)
+_YEAR_DAYS = 365.25
 _GRAVITY: dict[str, int] = {level: number for number, level in enumerate(Level)}
 _LIVED_ON = frozenset({Land.SUSTAINABLE, Land.INDIGENOUS, Land.COMMUNITY})
 _OFF_TITLE = frozenset({Place.BEYOND, Place.OUTSIDE})
@@ -35,7 +36,7 @@ _BLAMELESS = {Activity.FIRE: Purpose.FIRE, Activity.NATURAL: Purpose.NATURAL}
 _PURPOSE_NOT_KNOWN = frozenset({Activity.CLEARING, Activity.UNKNOWN})
 _NOT_FORBIDDEN = frozenset({Purpose.ALLOWED, Purpose.UNKNOWN, Purpose.UNLISTED})
 _PERHAPS_IN_FORCE = frozenset({Timing.DURING, Timing.UNCERTAIN})
-_ONCE_GRANTED = frozenset({Phase.GRANTED, Phase.WITHDRAWN})
+_PERHAPS_GRANTED = frozenset({Phase.GRANTED, Phase.WITHDRAWN, Phase.UNCLEAR})
 _IN_WORDS = {
     Activity.UNKNOWN: "clearing",
     Activity.SMALLHOLDING: "small farms",
@@ -141,9 +142,8 @@ class _Case:
         for overlap in with_margin or overlaps:
             self._parts += self._dated(overlap, overlap.zone in firm)
         findings = self._judged(self._parts + self._beyond())
-        if distances_m and not any(finding.level in ALERTING for finding in findings):
-            for number in distances_m.keys() - firm:
-                findings += self._judged([self._near(number)], distances_m[number])
+        if distances_m:
+            findings += self._warnings(distances_m, firm)
         if len(findings) > 1:
             weights = self._rules.weights
             findings.sort(
@@ -230,8 +230,16 @@ class _Case:
             )
         return [each for each in parts if each.area_ha]
 
-    def _near(self, number: int) -> _Part:
-        zone = self._tenure.indexed[number]
+    def _warnings(self, distances_m: dict[int, float], firm: set[int]) -> Iterator[Finding]:
+        """A zone may be drawn in several pieces, and loss in one is not near the others."""
+        zones = self._tenure.indexed
+        entered = {(zones[number].layer, zones[number].kind, zones[number].name) for number in firm}
+        for number, distance_m in distances_m.items():
+            zone = zones[number]
+            if (zone.layer, zone.kind, zone.name) not in entered:
+                yield from self._judged([self._near(zone)], distance_m)
+
+    def _near(self, zone: Zone) -> _Part:
         timing = zone.terms.timing(self._days(timedelta(0)))
         return _Part(
             zone, Place.NEAR, self._purpose(zone), timing, self._outline, self._area_ha, True, zone.outline
@@ -239,16 +247,33 @@ class _Case:
 
     def _beyond(self) -> list[_Part]:
         """All of the loss against the title in force that holds most of it, if that is a fair share."""
-        held = [p for p in self._parts if not p.whole and p.place is Place.INSIDE and _surely_authorises(p)]
+        held = [p for p in self._parts if not p.whole and p.place is Place.INSIDE and _is_in_force(p)]
         if not held:
             return []
-        part = max(held, key=lambda part: (part.zone.kind == ZoneKind.PERMIT, part.area_ha))
+        part = max(
+            held, key=lambda p: (self._link(p) is Link.PLAUSIBLE, p.zone.kind == ZoneKind.PERMIT, p.area_ha)
+        )
         share = self._rules.margins.beyond_min_share
         if self._area_ha - part.area_ha < self._least_ha:
             return []
         if part.area_ha < share * self._area_ha and part.ground.area < share * part.zone.outline.area:
             return []
         return [part._replace(place=Place.BEYOND, ground=self._outline, area_ha=self._area_ha)]
+
+    def _link(self, part: _Part) -> Link:
+        terms, incident, margins = part.zone.terms, self._incident, self._rules.margins
+        if part.zone.kind not in TITLES:
+            return Link.PLAUSIBLE
+        if terms.is_for_mining and incident.activity is not Activity.MINING:
+            return Link.NOT_MINING
+        if part.timing is Timing.AFTER and terms.end:
+            gap, most_years = incident.first_seen - terms.end.latest, margins.remote_after_years
+        elif part.timing is Timing.BEFORE and terms.start:
+            last_day = incident.last_grown or incident.first_seen
+            gap, most_years = terms.start.earliest - last_day, margins.remote_before_years
+        else:
+            return Link.PLAUSIBLE
+        return Link.REMOTE if gap.days > most_years * _YEAR_DAYS else Link.PLAUSIBLE
 
     def _judged(self, parts: Sequence[_Part], distance_m: float | None = None) -> list[Finding]:
         totals: dict[tuple[str, str, Place], tuple[Rule, _Part, float]] = {}
@@ -264,13 +289,13 @@ class _Case:
 
     def _rulings(self, part: _Part) -> list[tuple[Rule, float]]:
         """The rule and the hectares for what no other right covers, and for what one does."""
-        zone = part.zone
+        zone, activity = part.zone, self._incident.activity
         covered, doubtful, bare = self._rules.rulings(
-            (zone.land, part.place, self._incident.activity, part.purpose, zone.terms.phase, part.timing)
+            (zone.land, part.place, activity, part.purpose, zone.terms.phase, part.timing, self._link(part))
         )
         if bare is covered is doubtful and part.place not in _OFF_TITLE:
             return [(bare, part.area_ha)]
-        covers = [right for right in self._parts if _answers_for(right, part)]
+        covers = [right for right in self._parts if _answers_for(right, part, activity)]
         left_ha = self._uncovered_ha(part, covers)
         if not covers or part.place in _OFF_TITLE:
             return [(bare, left_ha)]
@@ -301,21 +326,29 @@ def _may_authorise(part: _Part) -> bool:
         (zone.kind in TITLES or zone.land in _LIVED_ON)
         and part.purpose in _NOT_FORBIDDEN
         and part.timing in _PERHAPS_IN_FORCE
-        and zone.terms.phase in _ONCE_GRANTED
+        and zone.terms.phase in _PERHAPS_GRANTED
         and not zone.terms.register
     )
 
 
-def _surely_authorises(part: _Part) -> bool:
+def _is_in_force(part: _Part) -> bool:
     in_force = part.timing is Timing.DURING and part.zone.terms.phase is Phase.GRANTED
     return in_force and part.zone.kind in TITLES and _may_authorise(part)
 
 
-def _answers_for(right: _Part, part: _Part) -> bool:
+def _surely_authorises(part: _Part) -> bool:
+    return part.purpose is not Purpose.UNLISTED and _is_in_force(part)
+
+
+def _answers_for(right: _Part, part: _Part, activity: Activity) -> bool:
     if right.zone is part.zone or not _may_authorise(right):
         return False
     if right.zone.kind not in TITLES:
         return part.zone.kind in TITLES
+    if part.zone.land in _LIVED_ON and part.purpose is Purpose.FORBIDDEN and part.place is not Place.NEAR:
+        # What the land forbids takes a grant of that very thing.
+        needed = Activity.CLEARING if activity is Activity.UNKNOWN else activity
+        return right.zone.terms.phase is Phase.GRANTED and needed in (right.zone.terms.allows or ())
     # A concession does not stand in for the felling permit that is needed within it.
     needs_permit = part.zone.kind == ZoneKind.PERMIT and part.purpose is not Purpose.FORBIDDEN
     return right.zone.kind == ZoneKind.PERMIT or not needs_permit

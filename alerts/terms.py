@@ -17,6 +17,8 @@ class Phase(StrEnum):
     """A right to search, not to extract."""
     WITHDRAWN = "withdrawn"
     """Revoked, suspended or lapsed, on a day that the layer does not give."""
+    UNCLEAR = "unclear"
+    """The layer's word for it is not understood, or says two things."""
 
 
 class Category(StrEnum):
@@ -24,6 +26,8 @@ class Category(StrEnum):
 
     STRICT = "strict"
     SUSTAINABLE = "sustainable"
+    INDIGENOUS = "indigenous"
+    COMMUNITY = "community"
 
 
 class Timing(StrEnum):
@@ -43,6 +47,12 @@ class Days(NamedTuple):
 
 
 ANY_DAY = Days(date.min, date.max)
+COMES_WITH = {
+    Activity.MINING: (Activity.LOGGING, Activity.INFRASTRUCTURE),
+    Activity.PLANTATION: (Activity.LOGGING, Activity.INFRASTRUCTURE),
+    Activity.LOGGING: (Activity.INFRASTRUCTURE,),
+}
+"""The work that goes with what a title is for."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +78,10 @@ class Terms:
     @cached_property
     def valid_until(self) -> date | None:
         return self.end.latest if self.end and self.end.latest < date.max else None
+
+    @cached_property
+    def is_for_mining(self) -> bool:
+        return set(self.allows or ()) - set(COMES_WITH[Activity.MINING]) == {Activity.MINING}
 
     def timing(self, loss: Days) -> Timing:
         """Certain only if it holds for every day that each of the dates may stand for."""

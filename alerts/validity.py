@@ -1,6 +1,7 @@
 """Reads each zone's first and last day in force from a layer's fields."""
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Sequence
 from datetime import date, timedelta
 
 from alerts import glossary
@@ -13,11 +14,12 @@ from alerts.terms import ANY_DAY, Days
 
 EU_CUTOFF = date(2020, 12, 31)
 """That of the EU deforestation regulation."""
+_NUMERAL = re.compile(r"-?\d+([.,]\d+)?")
 _Column = list[Days | None]
 
 
 def validity_of(fields: Fields) -> tuple[_Column, _Column]:
-    """The starts and the ends. Of several likely fields, the earliest start and the latest end count."""
+    """The starts and the ends. Where several fields disagree, any day between theirs may be the one."""
     config, is_title = fields.config, fields.config.kind in TITLES
     since = glossary.CUTOFF if config.kind == ZoneKind.COMMITMENT else glossary.DESIGNATION_START
     start_fields = (
@@ -25,7 +27,7 @@ def validity_of(fields: Fields) -> tuple[_Column, _Column]:
     )
     end_fields = _chosen(fields, "end", glossary.TITLE_END if is_title else glossary.DESIGNATION_END)
     order = config.date_order or order_shown_by(c for f in start_fields + end_fields for c in fields.cells(f))
-    starts, ends = _read(fields, start_fields, order, min), _read(fields, end_fields, order, max)
+    starts, ends = _read(fields, start_fields, order), _read(fields, end_fields, order)
     if config.kind == ZoneKind.COMMITMENT:
         return _after_cutoffs(fields, starts), ends
 
@@ -53,14 +55,19 @@ def _chosen(fields: Fields, role: str, names: Names) -> list[str]:
         name: {c: days for c in set(fields.cells(name)) if (days := days_of(c, None))}
         for name in fields.likely(names)
     }
+    for name, own in read.items():
+        if not glossary.DATE_WORD.has(name):
+            read[name] = {cell: days for cell, days in own.items() if not _NUMERAL.fullmatch(cell)}
+            if not read[name] and set(own.values()) - {ANY_DAY} and fields.given(role) is None:
+                fields.tell(
+                    f"{name} holds numbers, which are not taken for dates; if they are, set `{role}_field`"
+                )
     clear = [name for name, own in read.items() if set(own.values()) - {ANY_DAY}]
     unclear = [name for name, own in read.items() if any(sum(map(str.isdigit, cell)) > 3 for cell in own)]
     return fields.choose(role, clear or unclear)
 
 
-def _read(
-    fields: Fields, names: Sequence[str], order: DateOrder | None, pick: Callable[[Iterable[date]], date]
-) -> _Column:
+def _read(fields: Fields, names: Sequence[str], order: DateOrder | None) -> _Column:
     found: list[list[Days]] = [[] for _ in fields.rows]
     for name in names:
         cells = fields.cells(name)
@@ -77,7 +84,24 @@ def _read(
             )
         for own, cell in zip(found, cells, strict=True):
             own += filter(None, [read[cell]])
-    return [Days(*map(pick, zip(*own, strict=True))) if own else None for own in found]
+    if differing := sum(len(own) > 1 and not _shared(own) for own in found):
+        fields.tell(
+            f"{counted(differing, 'zone')}: {' and '.join(names)} disagree, so any day between them may be "
+            "the one; name only the field that counts"
+        )
+    return [_joined(own) if own else None for own in found]
+
+
+def _shared(spans: Sequence[Days]) -> Days | None:
+    days = Days(max(each.earliest for each in spans), min(each.latest for each in spans))
+    return days if days.earliest <= days.latest else None
+
+
+def _joined(spans: Sequence[Days]) -> Days:
+    """A year and a day within it agree."""
+    if ANY_DAY not in spans and (shared := _shared(spans)):
+        return shared
+    return Days(min(each.earliest for each in spans), max(each.latest for each in spans))
 
 
 def _effect(fields: Fields) -> str:

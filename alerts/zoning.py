@@ -1,5 +1,6 @@
 """From a layer's file to its zones, with an account of how it was understood."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -44,11 +45,13 @@ class Layer:
         said = list(self.account.problems)
         if guessed := [role for role in self.account.guessed if role != "name"]:
             found = ", ".join(f"{role} from {' and '.join(self.account.fields[role])}" for role in guessed)
-            keys = ", ".join(f"`{role}_field`" for role in guessed)
-            said.append(
-                f"took {found}; see `canopyd tenure check`, and set {keys} to confirm or correct that"
-            )
+            keys = ", ".join(f"`{_setting(role, self.account.fields[role])}`" for role in guessed)
+            said.append(f"took {found}; see `canopyd tenure check`, and set {keys} to confirm that")
         return [f"{self.name}: {each}." for each in said]
+
+
+def _setting(role: str, names: Sequence[str]) -> str:
+    return f"{role}_field = {json.dumps(names[0] if len(names) == 1 else names, ensure_ascii=False)}"
 
 
 def read_layer(config: TenureConfig, areas: Mapping[str, BaseGeometry] | None = None) -> Layer:
@@ -66,9 +69,10 @@ def layer_of(tables: Tables, config: TenureConfig, areas: Mapping[str, BaseGeome
     """Ids and the version come from content, so saving a file again or reordering it changes neither."""
     zones: list[Zone] = []
     account, rows, repaired = Account(), 0, 0
-    used = [(name, table) for name, table in tables if _may_hold_zones(table, config)]
+    columns = {column for _, table in tables for column in table.columns} if len(tables) > 1 else set()
+    used = [(name, table) for name, table in tables if _may_hold_zones(table, config, columns)]
     for _, table in used:
-        fields = Fields(pd.DataFrame(table.drop(columns=table.geometry.name)), config, account)
+        fields = Fields(pd.DataFrame(table.drop(columns=table.geometry.name)), config, account, columns)
         given = table.geometry.to_numpy()[fields.rows]
         rows, repaired = rows + len(given), repaired + int(np.sum(_is_invalid(given)))
         zones += _zones(_outlines(given, fields), fields) if fields.rows else ()
@@ -94,6 +98,9 @@ def layer_of(tables: Tables, config: TenureConfig, areas: Mapping[str, BaseGeome
             f"all of its {len(used)} layers count as {config.kind} ({names}); see `layers`"
         )
 
+    if missing := _named_but_unused(config, account) if columns else None:
+        account.problems.append(f"`{missing}_field` names a field that is empty throughout")
+
     register = _place(zones, config, areas, account) if areas else None
     margins = f"{config.tolerance_m}/{config.warn_within_m}/{register and register.id}"
     version = content_id([margins, *sorted({zone.id for zone in zones})])
@@ -102,13 +109,18 @@ def layer_of(tables: Tables, config: TenureConfig, areas: Mapping[str, BaseGeome
     return Layer(config.label, version, zones, account, repaired, register)
 
 
-def _may_hold_zones(table: gpd.GeoDataFrame, config: TenureConfig) -> bool:
+def _named_but_unused(config: TenureConfig, account: Account) -> str | None:
+    roles = ("name", "start", "end", "phase", "category", "allows")
+    return next((r for r in roles if getattr(config, f"{r}_field") and r not in account.fields), None)
+
+
+def _may_hold_zones(table: gpd.GeoDataFrame, config: TenureConfig, columns: set[str]) -> bool:
     if (shapely.get_dimensions(table.geometry) == 2).any():
         return True
     if not np.isin(shapely.get_type_id(table.geometry), _POINTS).any():
         return False
     unfiltered = config.model_copy(update={"where": {}, "where_not": {}})
-    if not any(radii_m_of(Fields(pd.DataFrame(table), unfiltered, Account()))):
+    if not any(radii_m_of(Fields(pd.DataFrame(table), unfiltered, Account(), columns))):
         return False
     if table.crs is None:
         raise LayerError(f"{config.file}: has no coordinate system; add its .prj file, or set `crs`")
@@ -134,7 +146,7 @@ def _outlines(given: NDArray[np.object_], fields: Fields) -> NDArray[np.object_]
 def _zones(outlines: NDArray[np.object_], fields: Fields) -> Iterator[Zone]:
     config, names = fields.config, names_of(fields)
     shapes = shapely.to_wkb(shapely.normalize(outlines))
-    for outline, shape, name, terms in zip(outlines, shapes, names, terms_of(fields, names), strict=True):
+    for outline, shape, name, terms in zip(outlines, shapes, names, terms_of(fields), strict=True):
         if not outline.is_empty:
             held = (terms.start, terms.end, terms.phase, terms.category, terms.allows)
             id_ = content_id([config.kind, name, shape, repr(held)])

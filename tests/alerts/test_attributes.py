@@ -10,12 +10,16 @@ from hypothesis import strategies as st
 from shapely.geometry import mapping
 
 from alerts.errors import LayerError
+from alerts.layer_check import check_of, in_lines
 from alerts.layer_config import TenureConfig
 from alerts.layer_dates import days_of
 from alerts.layer_text import text_of
 from alerts.terms import ANY_DAY, Days
 from alerts.zoning import read_layer
+from tests.support.confirming import confirmed
 from tests.support.plots import on
+
+MINING = ("mining", "logging", "infrastructure")
 
 
 @pytest.fixture
@@ -96,8 +100,8 @@ def test_what_is_configured_is_not_guessed(read):
     fields = {"name_field": "LOT", "end_field": "t", "phase_field": "k", "allows_field": "u"}
     layer = read("permit", *rows, **fields, meanings={"a": "granted", "P": "application", "B": "mining"})
     assert [(z.name, z.terms.end, z.terms.phase, z.terms.allows) for z in layer.zones] == [
-        ("0", on("2031-01-01"), "granted", ("mining",)),
-        ("1", on("2031-01-01"), "application", ("mining",)),
+        ("0", on("2031-01-01"), "granted", MINING),
+        ("1", on("2031-01-01"), "application", MINING),
     ]
     assert layer.notices == []
     assert read("permit", *rows, end_field="").zones[0].terms.end is None
@@ -134,13 +138,121 @@ def test_doubtful_dates_expire_no_permit(read):
     assert [notice.split(": ")[1] for notice in layer.notices[:3]] == ["2 zones", "1 zone", "2 zones"]
 
 
-def test_a_status_that_is_not_understood_is_told(read):
-    assert 'fase is "RQ", which is not understood' in read("permit", {"fase": "RQ"}, end_field="").notices[0]
+@pytest.mark.parametrize(
+    ("kind", "row", "phase", "said"),
+    [
+        ("permit", {"fase": "RQ"}, "unclear", 'fase is "RQ", which is not understood'),
+        ("permit", {"status": "Granted (application 12)"}, "unclear", "has two meanings"),
+        ("permit", {"state": "Tasmania"}, "granted", ""),
+        ("protected", {"status": "Designated, proposed"}, "granted", "has two meanings"),
+    ],
+)
+def test_a_status_that_is_not_understood_is_told_and_settles_nothing(read, kind, row, phase, said):
+    layer = read(kind, row, end_field="")
+    assert (layer.zones[0].terms.phase, said in "".join(layer.notices)) == (phase, True)
 
 
-def test_an_extension_outlasts_the_first_end(read):
-    (zone,) = read("permit", {"date_fin": "2020-01-01", "fin_prorog": "2022-01-01", "statut": "expiré"}).zones
-    assert (zone.terms.end, zone.terms.phase) == (on("2022-01-01"), "granted")
+@pytest.mark.parametrize(
+    ("row", "earliest", "latest"),
+    [
+        ({"date_fin": "2020-01-01", "fin_prorog": "2022-01-01"}, "2020-01-01", "2022-01-01"),
+        ({"termination_date": 2020, "expiry_date": "2030-01-01"}, "2020-01-01", "2030-01-01"),
+        ({"end_year": 2020, "expiry_date": "2020-03-04"}, "2020-03-04", "2020-03-04"),
+    ],
+)
+def test_fields_that_disagree_leave_a_span_of_doubt(read, row, earliest, latest):
+    layer = read("permit", row | {"statut": "expiré"})
+    terms = layer.zones[0].terms
+    assert (*map(str, terms.end), terms.phase) == (earliest, latest, "granted")
+    assert ("disagree" in layer.notices[0]) == (earliest != latest)
+
+
+@pytest.mark.parametrize(
+    ("field", "number", "is_date"),
+    [
+        ("area_final", 1950, False),
+        ("area_final", 1950.5, False),
+        ("cod_final", "1000234567", False),
+        ("num_venc", 2001, False),
+        ("ano_final", 1950, True),
+        ("expiry", 1546300800000, True),
+    ],
+)
+def test_a_number_is_a_date_only_in_a_field_named_so(read, field, number, is_date):
+    layer = read("permit", {field: number})
+    assert (bool(layer.zones[0].terms.end), "holds numbers" not in layer.notices[0]) == (is_date, is_date)
+    assert read("permit", {field: number}, end_field=field).zones[0].terms.end
+
+
+@pytest.mark.parametrize(
+    ("row", "name"),
+    [
+        ({"nome": "João", "num_autorizacao": "123"}, "123"),
+        ({"nome": "João", "NRO_AUTORI": "123"}, "123"),
+        ({"name": "John", "LicenceNumber": "123"}, "123"),
+        ({"NOME_REQUERENTE": "João", "NOME_INTER": "João", "nome_area": "Lote 7"}, "Lote 7"),
+        ({"applicant_name": "John", "licensee_name": "John", "block_name": "B2"}, "B2"),
+    ],
+)
+def test_a_title_is_not_named_after_a_person(read, row, name):
+    assert read("permit", row).zones[0].name == name
+
+
+@pytest.mark.parametrize(
+    ("kind", "rows"),
+    [
+        ("permit", [{"type": "Timber sale", "end": "2020-01-01", "expiry": "2022-01-01"}]),
+        ("permit", [{"SUBS": "OURO", "FASE": "LAVRA"}, {"SUBS": "", "FASE": "?!x"}]),
+        ("permit", [{"type": t, "status": "Active"} for t in ("Exploration Licence", "Mining Lease", "B")]),
+        (
+            "protected",
+            [{"name": "Resex Sul"}, {"name": "Rio Apa"}, {"iucn": "VI"}, {"gov_type": "Indigenous"}],
+        ),
+        ("commitment", [{"cutoff": 2008}]),
+    ],
+)
+def test_doing_as_the_notice_says_changes_nothing_but_the_notice(read, kind, rows):
+    guessed = read(kind, *rows)
+    named = read(kind, *rows, **confirmed(guessed))
+    assert (named.version, named.notices) == (guessed.version, guessed.notices[:-1])
+
+
+def test_a_type_can_grant_less_than_its_status(read):
+    types = ("Mining Lease Application", "Exploration Licence", "Mining Lease")
+    layer = read("permit", *({"type": each, "status": "Granted"} for each in types))
+    assert [zone.terms.phase for zone in layer.zones] == ["application", "exploration", "granted"]
+
+
+def test_a_title_that_awaits_renewal_may_outlast_its_end(read):
+    rows = ({"status": status, "expiry": "2020-01-01"} for status in ("Pending Renewal", "Renewed"))
+    ends = [zone.terms.end for zone in read("permit", *rows).zones]
+    assert ends == [Days(date(2020, 1, 1), date.max), on("2020-01-01")]
+
+
+@pytest.mark.parametrize(
+    ("row", "land", "problem"),
+    [
+        ({"DESIG_ENG": "Indigenous Area", "IUCN_CAT": "Not Reported"}, "indigenous", None),
+        ({"IUCN_CAT": "VI", "GOV_TYPE": "Local communities"}, "community", None),
+        ({"nome": "Terra Indígena Karitiana"}, "indigenous", None),
+        ({"IUCN_CAT": "II", "GOV_TYPE": "Indigenous peoples"}, "strict", "given both"),
+        ({"categoria": "ESEC / RDS"}, "strict", "given both"),
+        ({"DESIG": "Site of Community Importance"}, "strict", "only the default"),
+        ({"IUCN_CAT": "Not Reported"}, "strict", "only the default"),
+    ],
+)
+def test_land_in_a_protected_layer_that_may_not_be_a_park(read, row, land, problem):
+    layer = read("protected", row)
+    assert layer.zones[0].land == land
+    assert [problem in each for each in layer.account.problems] == [True] * bool(problem)
+
+
+@pytest.mark.parametrize("name", ["Parque Rio Apa", "Apa River Reserve", "Manu National Park"])
+def test_one_reserve_with_only_a_name_is_strict_and_only_the_check_says_so(read, name):
+    layer = read("protected", {"name": name})
+    assert (layer.zones[0].land, layer.notices) == ("strict", [])
+    assert "strict is only the default" in "".join(in_lines(check_of(layer, date.max)))
+    assert "only the default" in read("protected", {"name": name}, {"name": "Other"}).notices[0]
 
 
 def test_a_commitment_holds_from_the_day_after_its_cutoff(read):

@@ -15,6 +15,7 @@ from alerts import archives, zoning
 from alerts.errors import LayerError
 from alerts.geodesy import area_ha, extent, normalised
 from alerts.layer_config import TenureConfig
+from tests.support.confirming import confirmed
 
 SQUARE = shapely.box(-63, -10, -62.99, -9.99)
 PARKS = gpd.GeoDataFrame({"NOME_UC": ["Uaçá"]}, geometry=[SQUARE], crs=4326)
@@ -38,6 +39,36 @@ def test_formats_and_systems_give_the_same_zone(tmp_path, name, crs):
     (feature,) = read_layer(tmp_path / name).zones
     assert feature.name == "Uaçá"
     assert feature.outline.hausdorff_distance(SQUARE) < 1e-7
+
+
+def write_kml(path, *folders):
+    ring = " ".join(f"{x},{y}" for x, y in SQUARE.exterior.coords)
+    shape = f"<outerBoundaryIs><LinearRing><coordinates>{ring}</coordinates></LinearRing></outerBoundaryIs>"
+    marks = (
+        "".join(f"<Placemark>{each}<Polygon>{shape}</Polygon></Placemark>" for each in own) for own in folders
+    )
+    body = "".join(f"<Folder>{each}</Folder>" for each in marks)
+    path.write_text(f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>{body}</Document></kml>')
+    return path
+
+
+def test_a_year_or_a_month_in_a_kml_time_span_stands_for_all_its_days(tmp_path):
+    ends = ("2024", "2024-06", "2024-06-01", "2024-06-02T10:00:00-03:00")
+    path = write_kml(tmp_path / "a.kml", [f"<TimeSpan><end>{end}</end></TimeSpan>" for end in ends])
+    assert [tuple(map(str, zone.terms.end)) for zone in read_layer(path, kind="permit").zones] == [
+        ("2024-01-01", "2024-12-31"),
+        ("2024-06-01", "2024-06-30"),
+        ("2024-06-01", "2024-06-01"),
+        ("2024-06-02", "2024-06-02"),
+    ]
+
+
+def test_a_guess_can_be_confirmed_though_only_one_table_has_the_field(tmp_path):
+    dated = "<description><![CDATA[<td>validade</td><td>2020-01-13</td>]]></description>"
+    path = write_kml(tmp_path / "a.kml", [dated], ["<name>B</name>"])
+    guessed = read_layer(path, kind="permit")
+    assert confirmed(guessed) == {"end_field": "validade"}
+    assert read_layer(path, kind="permit", **confirmed(guessed)).version == guessed.version
 
 
 def test_a_shapefile_in_a_folder_of_a_zip(tmp_path):

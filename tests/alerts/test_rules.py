@@ -23,6 +23,7 @@ from tests.support.plots import SEEN, assess, loss, on, plot, zone
 VALID = {"start": on("2022-01-01"), "end": on("2025-12-31")}
 EXPIRED = {"start": on("2019-01-01"), "end": on("2021-12-31")}
 LOGGING, MINING = {"allows": (Activity.LOGGING,)}, {"allows": (Activity.MINING,)}
+ANCIENT = {"end": on("1990-01-01")}
 SUSTAINABLE = zone(category=Category.SUSTAINABLE)
 REGISTER = zone("permit", -9_000, 9_000, register=True)
 
@@ -85,6 +86,30 @@ def ruled(incident, *zones, **more):
             "violation",
         ),
         ("mining", [zone("permit", phase=Phase.EXPLORATION, **MINING)], None, "warning"),
+        ("clearing", [zone("permit", east_m=120, **MINING)], "loss_across_mining_title", "inconclusive"),
+        ("clearing", [zone("concession", east_m=120, **MINING)], "loss_across_mining_title", "inconclusive"),
+        ("mining", [zone("permit", east_m=120, **MINING)], "loss_beyond_permit", "violation"),
+        ("clearing", [zone("permit", **EXPIRED, **MINING)], "mining_title_not_in_force", "inconclusive"),
+        ("plantation", [zone("permit", start=on("2024-07-01"), **MINING)], None, "inconclusive"),
+        ("mining", [zone("permit", **ANCIENT, **MINING)], "loss_after_permit", "violation"),
+        (
+            "clearing",
+            [zone("permit", phase=Phase.WITHDRAWN, **MINING)],
+            "mining_title_withdrawn",
+            "inconclusive",
+        ),
+        ("clearing", [zone("permit", **ANCIENT, **LOGGING)], "permit_of_another_time", "inconclusive"),
+        ("clearing", [zone("permit", **ANCIENT), REGISTER], "loss_outside_permits", "violation"),
+        ("clearing", [zone("permit", end=on("2012-01-01"), **LOGGING)], "loss_after_permit", "violation"),
+        ("clearing", [zone("permit", start=on("2027-01-01"))], "permit_of_another_time", "inconclusive"),
+        (
+            "clearing",
+            [zone("permit", phase=Phase.UNCLEAR), REGISTER],
+            "permit_status_unclear",
+            "inconclusive",
+        ),
+        ("fire", [zone("permit", phase=Phase.UNCLEAR)], "fire_in_managed_zone", "fire"),
+        ("smallholding", [zone(category=Category.INDIGENOUS)], "loss_on_community_land", "notice"),
         ("clearing", [REGISTER], "loss_outside_permits", "violation"),
         (
             "clearing",
@@ -107,6 +132,33 @@ def test_the_gravest_finding(activity, zones, rule, level):
     assessment = assess(loss(activity=Activity(activity)), *zones)
     assert (assessment.findings[0].rule if rule else None, assessment.level) == (rule, level)
     assert (assessment.severity is not None) == (level not in ("inconclusive", "authorised"))
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [{}, {"allows": (Activity.CLEARING,)}, EXPIRED | MINING]
+    + [MINING | {"phase": phase} for phase in Phase if phase is not Phase.GRANTED],
+)
+def test_only_a_granted_title_for_it_excuses_mining_in_a_reserve(terms):
+    found = ruled(loss(activity=Activity.MINING), SUSTAINABLE, zone("concession", **terms))
+    assert found[0] == ("forbidden_use_of_protected_zone", 2)
+
+
+@pytest.mark.parametrize(
+    ("activity", "neighbour", "warning"),
+    [
+        ("fire", zone("concession", east_m=300), "fire_near_protected_zone"),
+        ("clearing", zone("community", east_m=300), "loss_near_protected_zone"),
+        ("clearing", zone("permit", east_m=300, **EXPIRED), "loss_near_protected_zone"),
+        ("mining", zone("concession", east_m=300), "loss_near_protected_zone"),
+        ("logging", zone("permit", east_m=300, **LOGGING), "harmless_near_protected_zone"),
+        ("clearing", zone("protected", east_m=300, name="Park"), None),
+    ],
+)
+def test_a_park_is_warned_whoever_holds_the_land_next_door(activity, neighbour, warning):
+    park = zone("protected", 300, name="Park", warn_within_m=1_000)
+    findings = assess(loss(activity=Activity(activity)), park, neighbour).findings
+    assert [f.rule for f in findings if f.place == "near"] == [warning] * bool(warning)
 
 
 def test_land_with_no_title_is_suspect_only_where_the_layer_is_complete():

@@ -7,11 +7,12 @@ from functools import cache
 import pytest
 import shapely
 
-from alerts.layer_check import check_of
+from alerts.layer_check import check_of, likely_kind
 from alerts.layer_config import TenureConfig
-from alerts.zoning import read_layer
+from alerts.zoning import layer_of, read_layer, tables_of
 from models.errors import RasterError
 from models.raster import read_header
+from tests.support.confirming import confirmed
 from tests.support.plots import assess, loss
 
 PUBLISHED = date(2018, 8, 14)
@@ -61,8 +62,29 @@ def test_phases_and_categories_are_found_without_a_config(data):
         "granted": 142,
     }
     forests = layer(data / "tenure/brazil/cnfp_2022_amapa.zip", "protected")
-    assert Counter(zone.land for zone in forests.zones) == {"strict": 45, "sustainable": 34}
+    assert Counter(zone.land for zone in forests.zones) == {"strict": 45, "sustainable": 28, "indigenous": 6}
     assert '30 zones: protecao is "SEM DESTINACAO"' in forests.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("path", "kind"),
+    [("brazil/sigmine_amapa_2021.gpkg", "concession"), ("cameroon/ventes_de_coupe.geojson", "permit")],
+)
+def test_confirming_each_guess_keeps_the_version(data, path, kind):
+    guessed = layer(file := data / "tenure" / path, kind)
+    tables, settings = tables_of(TenureConfig(kind=kind, file=file)), confirmed(guessed)
+    assert "allows_field" in settings
+    for key, value in settings.items():
+        assert layer_of(tables, TenureConfig(kind=kind, file=file, **{key: value})).version == guessed.version
+
+
+@pytest.mark.parametrize(
+    ("path", "kind"),
+    [("brazil/funai_uaca_latin1", "indigenous"), ("cameroon/community_forests.geojson", "community")],
+)
+def test_land_that_people_hold_is_not_previewed_as_a_park(data, path, kind):
+    config = TenureConfig(kind="protected", file=data / "tenure" / path)
+    assert likely_kind(tables_of(config), config) == kind
 
 
 def test_loss_in_a_timber_sale_that_is_marked_active_alerts_only_outside_its_dates(data):
