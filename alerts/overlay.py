@@ -18,6 +18,8 @@ from alerts.geodesy import Surroundings, areas_ha, boxes_around, clipped
 _ALL = 1 - 1e-9
 _MAX_VERTICES_UNINDEXED = 5_000
 _MAX_CLIPS = 30
+_CORNER_STEP = 3
+_LEAST_PROBED_HA = 0.09
 
 
 class Overlap(NamedTuple):
@@ -27,7 +29,19 @@ class Overlap(NamedTuple):
     whole: bool
     """All of the outline is in the zone."""
     deep: bool
-    """Its middle is further in than the zone's tolerance. If not, some other part still may be."""
+    """A point of it was found further in than the zone's tolerance. If not, some other part still may be."""
+
+
+def _has_deep_corner(
+    grounds: NDArray[np.object_], zones: NDArray[np.object_], tolerances_m: NDArray[np.float64]
+) -> NDArray[np.bool_]:
+    """Trying a few corners settles most cases, for far less than shrinking the zone."""
+    corners, owners = (each[::_CORNER_STEP] for each in shapely.get_coordinates(grounds, return_index=True))
+    shapely.prepare(zones)
+    inside = shapely.contains_properly(
+        zones[owners], boxes_around(shapely.points(corners), tolerances_m[owners])
+    )
+    return np.isin(np.arange(len(grounds)), owners[inside])
 
 
 class ZoneIndex:
@@ -64,6 +78,9 @@ class ZoneIndex:
         edge &= sizes_ha > 0
         middles = boxes_around(shapely.point_on_surface(grounds[edge]), tolerances_m[edge])
         deep[edge] = shapely.contains_properly(nearby[edge], middles)
+        # Slivers are too small to count anyway.
+        unsure = edge & ~deep & (sizes_ha > _LEAST_PROBED_HA)
+        deep[unsure] = _has_deep_corner(grounds[unsure], nearby[unsure], tolerances_m[unsure])
 
         columns = (owners, numbers, grounds, sizes_ha, whole, deep)
         kept_owners, *facts = (column[sizes_ha > 0].tolist() for column in columns)
