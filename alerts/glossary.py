@@ -136,7 +136,7 @@ LAPSED = r"\b(expired?\b|expiree|expirad|lapsed|vencid|echue?\b|berakhir|habis|k
 REVOKED = (
     r"\b(inacti[fv]|inativ|invalid|revok|revog|revoc|revoq|cancel|suspen|annul|anulad|withdrawn|surrender"
     r"|relinquish|forfeit|closed$|terminated|caduc|extin[tg]|cassad|encerrad|resili|retire|abandon|degazett"
-    r"|dicabut|dibekukan)"
+    r"|arquivad|archiv|dicabut|dibekukan)"
 )
 REFUSED = r"\b(reject|refus|denied|indefer|rejet|denegad|rechaz|ditolak)"
 ASKED = (
@@ -156,7 +156,7 @@ ISSUED = (
     r"|licenciad|certified|designated|inscribed|adopted|established|concedid|emitid|expedid|deferid|otorgad"
     r"|outorgad|titulad|attribue|octroye|delivre|disetujui|(di)?terbit)"
 )
-INSTRUMENT = r"\b(conces|licen|autori[sz]a|registro de extracao|definiti|provisoire|operasi)"
+INSTRUMENT = r"\b(conces|licen|lease|autori[sz]a|registro de extracao|definiti|provisoire|operasi)"
 """A title's own name, which counts as a grant only if nothing else is said."""
 EXPLORATION = r"\b(explorati|exploracion|prospec|pesquisa|recherche|eksplorasi)"
 EXTRACTION = r"\b(lavra|exploita|explotacion|produksi|(and|or) (mining|production)|mining (and|or))"

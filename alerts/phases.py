@@ -39,16 +39,14 @@ def _likely(fields: Fields) -> list[str]:
         return understood if kind == ZoneKind.PROTECTED else []
     # A field called `state` in which no value is a phase holds places.
     statuses = understood or [name for name in statuses if not glossary.PLACE_OR_PHASE.has(name)][:1]
-    return statuses + [name for name in fields.likely(glossary.USE) if _is_telling_type(fields, name)]
+    # A type, such as an exploration licence, may grant less than the status says.
+    return statuses + [
+        name for name in fields.likely(glossary.USE) if _is_type(name) and _words(fields, name)
+    ]
 
 
 def _is_type(name: str) -> bool:
     return glossary.USE.has(name) and not glossary.PHASE.has(name)
-
-
-def _is_telling_type(fields: Fields, name: str) -> bool:
-    """A field of types in which some, such as an exploration licence, grant less than their use."""
-    return _is_type(name) and any(found != [Phase.GRANTED] for found in _words(fields, name).values())
 
 
 def _read(fields: Fields, name: str) -> dict[str, Phase]:

@@ -221,6 +221,8 @@ def test_a_type_can_grant_less_than_its_status(read):
     types = ("Mining Lease Application", "Exploration Licence", "Mining Lease")
     layer = read("permit", *({"type": each, "status": "Granted"} for each in types))
     assert [zone.terms.phase for zone in layer.zones] == ["application", "exploration", "granted"]
+    # The field stays in use once the last application is granted, so the new edition has lost none.
+    assert read("permit", {"type": "Mining Lease"}).account.fields["phase"] == ["type"]
 
 
 def test_a_title_that_awaits_renewal_may_outlast_its_end(read):

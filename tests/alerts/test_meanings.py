@@ -19,6 +19,7 @@ from alerts.meanings import categories_in_name, phases_in, uses_in
         (["application"], ["Não emitida", "Not issued", "Not yet granted", "Unlicensed", "Sem licença"]),
         (["application"], ["Pending approval", "Exploration Licence Application", "Application withdrawn"]),
         (["withdrawn"], ["No vigente", "No longer valid", "Not in force", "Nonaktif", "Not renewed"]),
+        (["withdrawn"], ["Licença arquivada", "Lease surrendered"]),
         (["exploration"], ["Mining Exploration Licence", "Autorização de pesquisa"]),
         (["withdrawn", "granted"], ["Active - suspended", "Expired, renewal pending"]),
         (["application", "granted"], ["Renewal refused", "Active application"]),
