@@ -349,9 +349,16 @@ def _answers_for(right: _Part, part: _Part, activity: Activity) -> bool:
         # What the land forbids takes a grant of that very thing.
         needed = Activity.CLEARING if activity is Activity.UNKNOWN else activity
         return right.zone.terms.phase is Phase.GRANTED and needed in (right.zone.terms.allows or ())
+    # Mining titles blanket whole districts, so one would hide every expired felling permit beneath it.
+    if right.zone.terms.is_for_mining and activity is not Activity.MINING and _is_for_other_use(part.zone):
+        return False
     # A concession does not stand in for the felling permit that is needed within it.
     needs_permit = part.zone.kind == ZoneKind.PERMIT and part.purpose is not Purpose.FORBIDDEN
     return right.zone.kind == ZoneKind.PERMIT or not needs_permit
+
+
+def _is_for_other_use(zone: Zone) -> bool:
+    return zone.kind in TITLES and bool(zone.terms.allows) and not zone.terms.is_for_mining
 
 
 def _finding(

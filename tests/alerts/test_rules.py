@@ -70,6 +70,13 @@ def ruled(incident, *zones, **more):
         ("mining", [zone("permit", **VALID, **LOGGING)], "loss_for_another_activity", "violation"),
         ("mining", [zone("permit", **LOGGING), zone("concession", **MINING)], None, "authorised"),
         ("clearing", [zone("permit", **EXPIRED)], "loss_after_permit", "violation"),
+        (
+            "clearing",
+            [zone("permit", **EXPIRED, **LOGGING), zone("permit", **MINING)],
+            "loss_after_permit",
+            "violation",
+        ),
+        ("mining", [zone("permit", **EXPIRED, **LOGGING), zone("permit", **MINING)], None, "authorised"),
         ("natural", [zone("permit", **EXPIRED), REGISTER], "natural_loss", "authorised"),
         ("clearing", [zone("permit", **EXPIRED), zone("permit", **VALID)], None, "authorised"),
         ("clearing", [zone("permit", **EXPIRED), zone("concession")], "loss_after_permit", "violation"),
