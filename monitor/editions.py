@@ -1,7 +1,7 @@
 """Reads a layer as a new edition, and tells an accident from an update by comparing it with the last."""
 
 import socket
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -15,15 +15,11 @@ from alerts.errors import LayerError
 from alerts.geodesy import areas_ha
 from alerts.layer_config import TenureConfig
 from alerts.tenure import Zone
-from alerts.terms import Phase
 from monitor.digest import digest
 from monitor.store.tenure import Edition
 
 _MAX_SHARE_LOST = 0.2
 _MAX_AREA_LOST = 0.6
-_MAX_RENAMED = 0.5
-_BULK = 5
-_NAMES_KEPT = 100
 _SELECTING = {"kind", "layers", "where", "where_not", "crs", "swap_axes", "radius_m", "radius_field"}
 
 Stamp = tuple[tuple[str, int, int, int], ...]
@@ -36,12 +32,27 @@ class Candidate:
     edition: Edition
     zones: list[Zone]
 
-    def doubt(self, old: Edition | None) -> str | None:
-        """Why it should not replace the edition in force without a person's word."""
+    @property
+    def key(self) -> str:
+        """Of all that `doubt` looks at."""
+        new = self.edition
+        return digest(new.version, new.settings, new.roles, new.guesses, new.empty_shapes, new.notices)
+
+    def doubt(self, old: Edition | None, trial: Callable[[Edition], str | None] | None = None) -> str | None:
+        """Why it should not replace the edition in force without a person's word.
+
+        `trial` sees the effect on stored incidents. The other checks guard ground that has no loss yet.
+        """
         new = self.edition
         if old is None or old.selection != new.selection:
             return None
-        cause = _shrinking(new, old) or (self._garbling(old) if new.settings == old.settings else None)
+        if old.held and old.held_key == self.key:
+            return old.held.removeprefix(f"{old.name}: ")
+        is_read_alike = new.settings == old.settings
+        cause = _shrinking(new, old) or (_garbling(new, old) if is_read_alike else None)
+        # New settings are meant to have an effect, but they do not release a file that was held.
+        if not cause and trial and new.version != old.version and (is_read_alike or old.held):
+            cause = trial(old)
         return cause and f"{cause}. If that is right, run `canopyd tenure accept`; if not, restore the file"
 
     def is_stale_copy_of(self, old: Edition) -> bool:
@@ -54,31 +65,20 @@ class Candidate:
             and new.version != old.version
         )
 
-    def _garbling(self, old: Edition) -> str | None:
-        new = self.edition
-        if lost := [role for role in old.roles if role not in new.roles]:
-            return f"it no longer has a field for the {' or the '.join(lost)}"
-        if _has_fallen(new.dates, old.dates):
-            return f"it gives {new.dates:,} clear dates, where it gave {old.dates:,}"
-        if old.granted - new.granted >= _BULK and _has_fallen(new.granted, old.granted):
-            return f"it gives {new.granted:,} zones as granted, where it gave {old.granted:,}"
-        gone = len(set(old.some_names) - {zone.name for zone in self.zones})
-        if gone >= _BULK and gone > _MAX_RENAMED * len(old.some_names):
-            return "most of its zones' names are gone, so it may be another layer"
-        return None
-
 
 def read_candidate(layer: TenureConfig, areas: Mapping[str, BaseGeometry], now: datetime) -> Candidate:
     # GeoPandas takes a second to import, which a run with no layer is spared.
-    from alerts.zoning import read_layer
+    from alerts.zoning import layer_of, tables_of
 
     stamp = stamp_of(layer.file)
-    found = read_layer(layer, areas)
+    tables = tables_of(layer)
+    found = layer_of(tables, layer, areas)
     if stamp_of(layer.file) != stamp:
         raise LayerError(f"{layer.file}: changed while it was read; wait until it is written")
     outlines, terms = [zone.outline for zone in found.zones], [zone.terms for zone in found.zones]
     _, watched = shapely.STRtree(outlines).query(np.array([*areas.values()], object), predicate="intersects")
     origin, changed_at_s = source_of(layer.file)
+    fields = found.account.fields
     edition = Edition(
         name=found.name,
         settings=settings_of(layer),
@@ -92,9 +92,11 @@ def read_candidate(layer: TenureConfig, areas: Mapping[str, BaseGeometry], now: 
         watched_zones=len(set(watched)),
         watched=ground_of(areas),
         dates=sum(bool(each.valid_from) + bool(each.valid_until) for each in terms),
-        granted=sum(each.phase is Phase.GRANTED for each in terms),
-        some_names=sorted({zone.name for zone in found.zones}, key=digest)[:_NAMES_KEPT],
-        roles=sorted(found.account.fields),
+        empty_shapes=sum(
+            int((shapely.get_num_coordinates(table.geometry) == 0).sum()) for _, table in tables
+        ),
+        roles=sorted(fields),
+        guesses=sorted(f"{role} from {name}" for role in found.account.guessed for name in fields[role]),
         notices=found.notices,
     )
     return Candidate(edition, found.zones + ([found.register] if found.register else []))
@@ -131,6 +133,18 @@ def _shrinking(new: Edition, old: Edition) -> str | None:
         return f"its zones on the watched ground fell from {old.watched_zones:,} to {new.watched_zones:,}"
     if new.area_ha < (1 - _MAX_AREA_LOST) * old.area_ha:
         return f"it has shrunk from {old.area_ha:,.0f} ha to {new.area_ha:,.0f} ha"
+    if new.empty_shapes > old.empty_shapes:
+        return f"its features with no shape rose from {old.empty_shapes:,} to {new.empty_shapes:,}"
+    return None
+
+
+def _garbling(new: Edition, old: Edition) -> str | None:
+    if lost := [role for role in old.roles if role not in new.roles]:
+        return f"it no longer has a field for the {' or the '.join(lost)}"
+    if guesses := [guess for guess in new.guesses if guess not in old.guesses]:
+        return f"it would newly take the {' and the '.join(guesses)}"
+    if _has_fallen(new.dates, old.dates):
+        return f"it gives {new.dates:,} clear dates, where it gave {old.dates:,}"
     return None
 
 

@@ -7,8 +7,10 @@ from datetime import datetime
 
 from sqlalchemy import Connection, delete, exists, insert, select, true
 
+from alerts.case import Bounds
 from alerts.contract import AlertEvent, EventType, Finding
 from alerts.ranking import Assessment
+from alerts.vocabulary import Status
 from monitor.store.database import in_batches, upsert
 from monitor.store.schema.alerting import alerts, assessments, findings
 from monitor.store.schema.incidents import incidents
@@ -53,6 +55,14 @@ class Alerting:
         until_deg = self._connection.scalar(further)
         strip = select(incidents.c.id).where(ahead, true() if until_deg is None else west < until_deg)
         return list(self._connection.scalars(strip)), until_deg
+
+    def bounds_of_alertable(self) -> dict[str, Bounds]:
+        """By id, the incidents that alert if a rule calls for it."""
+        own = incidents.c
+        query = select(own.id, own.west, own.south, own.east, own.north).where(
+            own.merged_into.is_(None), ~own.historic, (own.status == str(Status.CONFIRMED)) | own.vouched
+        )
+        return {row[0]: row[1:] for row in self._connection.execute(query)}
 
     def findings(self, incident_ids: Collection[str]) -> dict[str, list[Finding]]:
         """By incident id, gravest first."""

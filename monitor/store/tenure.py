@@ -38,13 +38,16 @@ class Edition:
     """A digest of the ground that `watched_zones` touch."""
     dates: int
     """The starts and ends that are known."""
-    granted: int
-    some_names: list[str]
+    empty_shapes: int
     roles: list[str]
     """What its fields give: start, end, phase and so on."""
+    guesses: list[str]
+    """The fields that no setting names, each with its role."""
     notices: list[str] = field(default_factory=list)
     held: str | None = None
     """Why what the file holds now is not in force."""
+    held_key: str | None = None
+    """Of the candidate that was held, if the file could be read."""
 
 
 @dataclass(frozen=True)
@@ -70,9 +73,9 @@ class TenureRecords:
         ]
         self._connection.execute(insert(zones), rows)
 
-    def hold(self, layer: str, reason: str) -> None:
+    def hold(self, layer: str, reason: str, key: str | None) -> None:
         self._connection.execute(
-            update(tenure_layers).where(tenure_layers.c.name == layer).values(held=reason)
+            update(tenure_layers).where(tenure_layers.c.name == layer).values(held=reason, held_key=key)
         )
 
     def keep_only(self, layers: Collection[str]) -> None:

@@ -66,12 +66,12 @@ def _files_in_force(parts: Parts) -> TenureFiles | None:
     if not isinstance(config := parts.settings, Config):
         return None
     files = TenureFiles(config.tenure, config.rules, {a.name: a.outline for a in parts.policy.watch.areas})
-    files.start(parts.store, parts.clock())
+    files.start(parts.store, parts.policy, parts.clock())
     return files
 
 
 def _reload(files: TenureFiles, parts: Parts) -> None:
-    files.reload(parts.store, parts.clock())
+    files.reload(parts.store, parts.policy, parts.clock())
     _rejudge(parts)
 
 

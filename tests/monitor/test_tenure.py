@@ -15,7 +15,7 @@ from alerts.errors import LayerError
 from alerts.rulebook import SHIPPED_RULES
 from alerts.terms import Days
 from models.evidence import LOST, UNSEEN
-from monitor import alerting, daemon, doctor, standing
+from monitor import alerting, daemon, doctor, layer_trial, standing
 from monitor.assembly import open_configured
 from monitor.cli import app
 from monitor.config import TenureConfig, load_config
@@ -161,12 +161,11 @@ def test_a_late_permit_retracts_the_alert_that_it_answers(site, monkeypatch):
         (lambda site: write_layer(site.layer, *site.parks[:2]), "shrunk from 5 zones to 2"),
         (lambda site: write_layer(site.layer, *((np.s_[:9, c], p) for (_, c), p in site.parks)), " ha to "),
         (lambda site: write_layer(site.layer, *((w, {}) for w, _ in site.parks)), "no longer has a field"),
-        (lambda site: site.layer.write_text(site.layer.read_text().replace("Park", "Town")), "another layer"),
         (
             lambda site: site.layer.write_text(
                 site.layer.read_text().replace('"PI"', '"PI", "status": "Proposed"')
             ),
-            "0 zones as granted",
+            "newly take the phase from status",
         ),
         (
             lambda site: site.layer.write_text(site.layer.read_text().replace("[-62.", "[-52.")),
@@ -185,6 +184,86 @@ def test_a_spoiled_layer_changes_no_alert_at_reload_or_restart(site, spoil, caus
     write_layer(site.layer, *site.parks)
     site.reload()
     assert (site.told, cause in site.notices) == (["raised"] * 5, False)
+
+
+def in_strips(**fields):
+    return [(strip, {"name": f"Zone {n}", **fields}) for n, strip in enumerate(STRIPS)]
+
+
+EXPIRED, VALID = in_strips(end_date="2020-01-01"), in_strips(end_date="2030-01-01")
+BY_STATUS = 'complete = true\nphase_field = "status"'
+WIDE = np.s_[:, :36]
+
+
+@pytest.mark.parametrize(
+    ("kind", "more", "before", "after", "cause"),
+    [
+        ("protected", 'category_field = "grupo"', in_strips(grupo="US"), in_strips(grupo="PI"), "level of 5"),
+        (
+            "permit",
+            BY_STATUS,
+            in_strips(status="Application", end_date="2030-01-01"),
+            in_strips(status="Granted", end_date="2030-01-01"),
+            "retract 5 alerts",
+        ),
+        ("permit", "", VALID, EXPIRED, "raise 5 alerts"),
+        ("permit", "", EXPIRED, VALID, "retract 5 alerts"),
+        ("permit", "", EXPIRED, [*EXPIRED, (EVERYWHERE, {"name": "extent"})], "retract 5 alerts"),
+        ("permit", "", EXPIRED, in_strips(end_date="2020-01-01", date_fin="2030"), "end from date_fin"),
+        ("protected", "", in_strips()[4:], [*in_strips()[4:], (WIDE, {"name": "New"})], "raise 3 alerts"),
+    ],
+)
+def test_a_layer_that_would_change_many_alerts_is_held_until_accepted(site, kind, more, before, after, cause):
+    write_layer(site.layer, *before)
+    site.configure(kind, more=more)
+    site.start()
+    told = site.told
+    write_layer(site.layer, *after)
+    site.reload()
+    assert (site.told, cause in site.notices) == (told, True)
+    assert CliRunner().invoke(app, ["tenure", "accept", "-c", str(site.config)]).exit_code == 0
+    site.reload()
+    assert (len(site.told) - len(told) >= 3, cause in site.notices) == (True, False)
+
+
+def test_a_hold_found_by_a_sample_outlasts_a_restart_and_an_unrelated_setting(site, monkeypatch):
+    monkeypatch.setattr(doctor, "_model", lambda _: iter(()))
+    monkeypatch.setattr(layer_trial, "_MAX_TRIED", 2)
+    write_layer(site.layer, *VALID)
+    site.configure("permit")
+    site.start()
+    write_layer(site.layer, *EXPIRED)
+    site.start()
+    (failed,) = (check for check in doctor.examine(site.config, lambda: NOW) if check.level == "failed")
+    assert "would raise about 5 alerts" in failed.detail
+    site.configure("permit", more="tolerance_m = 5")
+    site.start()
+    assert (site.told, "tenure accept" in site.notices) == ([], True)
+
+
+def test_a_renewed_title_retracts_by_itself_unless_a_new_fault_comes_with_it(site):
+    def write(end_date, status):
+        own = {"name": "A", "end_date": end_date, "status": "Granted"}
+        write_layer(site.layer, (WIDE, own), (STRIPS[4], VALID[4][1] | {"status": status}))
+
+    write("2020-01-01", "Granted")
+    site.configure("permit", more='phase_field = "status"')
+    site.start()
+    write("2030-01-01", "3")
+    site.reload()
+    assert site.told == ["raised"] * 3
+    write("2030-01-01", "Granted")
+    site.reload()
+    assert site.told == ["raised"] * 3 + ["retracted"] * 3
+
+
+def test_one_park_that_has_lost_its_shape_holds_the_layer(site):
+    site.start()
+    layer = json.loads(site.layer.read_text())
+    layer["features"][0]["geometry"] = None
+    site.layer.write_text(json.dumps(layer))
+    site.reload()
+    assert (site.told, "no shape rose from 0 to 1" in site.notices) == (["raised"] * 5, True)
 
 
 def test_garbled_dates_retract_no_alert_on_an_expired_permit(site):

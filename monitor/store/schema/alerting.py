@@ -19,11 +19,12 @@ tenure_layers = Table(
     required("watched_zones", Integer),
     required("watched"),
     required("dates", Integer),
-    required("granted", Integer),
-    required("some_names", JSON),
+    required("empty_shapes", Integer),
     required("roles", JSON),
+    required("guesses", JSON),
     required("notices", JSON),
     Column("held", Text),
+    Column("held_key", Text),
 )
 
 zones = Table(
