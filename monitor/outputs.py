@@ -102,6 +102,7 @@ def evidence_report(
     chips = ChipCache(monitor.storage, sources)
     with monitor.store.reading() as tx:
         notices = [*monitor.fixed_notices, *tenure_problems(tx)]
+        cited_zones = tx.alerting.tenure.cited_by(case.events)
     evidence = Evidence(
         case=case,
         pictures=Photographer(monitor.policy.watch, monitor.store, chips, EXACT).pictures(case),
@@ -111,5 +112,6 @@ def evidence_report(
         software_version=version("canopyd"),
         notices=notices,
         with_notes=with_notes,
+        cited_zones=cited_zones,
     )
     return render_evidence(evidence)

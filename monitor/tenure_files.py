@@ -92,7 +92,7 @@ class TenureFiles:
         while changed is None:
             with store.reading() as tx:
                 tried_against = tx.markers.get(VERSION_MARKER)
-                offers = [_Offer(layer, new, policy and _doubt(new, tx, policy)) for layer, new in read]
+                offers = [_Offer(layer, new, _doubt(new, tx, policy)) for layer, new in read]
             with store.writing() as tx:
                 if tx.markers.get(VERSION_MARKER) == tried_against:
                     changed = self._settle(offers, self._rules in stamps, tx, occasion)
@@ -121,8 +121,8 @@ class TenureFiles:
             return error
 
 
-def _doubt(new: Candidate | LayerError, tx: Transaction, policy: Policy) -> str | None:
-    if isinstance(new, LayerError):
+def _doubt(new: Candidate | LayerError, tx: Transaction, policy: Policy | None) -> str | None:
+    if policy is None or isinstance(new, LayerError):
         return None
     old = tx.alerting.tenure.editions().get(new.edition.name)
     return new.doubt(old, partial(upheaval, new, tx=tx, policy=policy))

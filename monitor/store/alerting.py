@@ -1,7 +1,7 @@
 """What the tenure rules made of each incident, and the alerts published."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -88,7 +88,7 @@ class Alerting:
             )
         }
 
-    def add_alerts(self, events: Iterable[AlertEvent]) -> None:
+    def add_alerts(self, events: Collection[AlertEvent]) -> None:
         rows = [
             {
                 "incident_id": event.subject,
@@ -101,6 +101,7 @@ class Alerting:
         ]
         if rows:
             self._connection.execute(insert(alerts), rows)
+            self.tenure.keep_cited(events)
 
     def alerts_since(self, start: datetime) -> Iterator[AlertEvent]:
         """Each alert's revisions come in order."""

@@ -1,17 +1,19 @@
 """The zones and rules in force. Every process judges and draws from these, not from its own files."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
+from typing import Any
 
 import shapely
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, Row, delete, exists, insert, select, update
 
+from alerts.contract import AlertEvent
 from alerts.tenure import Zone, ZoneKind
 from alerts.terms import Terms
-from monitor.store.database import upsert
-from monitor.store.schema.alerting import tenure_layers, zones
+from monitor.store.database import in_batches, upsert
+from monitor.store.schema.alerting import cited_zones, tenure_layers, zones
 
 _TERMS = TypeAdapter(Terms)
 
@@ -84,8 +86,38 @@ class TenureRecords:
 
     def zones_of(self, edition: Edition) -> list[Zone]:
         rows = self._connection.execute(select(zones).where(zones.c.layer == edition.name)).all()
-        terms = {text: _TERMS.validate_json(text) for text in {row.terms for row in rows}}
-        return [
-            Zone(row.id, ZoneKind(row.kind), row.name, outline, row.layer, edition.version, terms[row.terms])
-            for row, outline in zip(rows, shapely.from_wkb([row.outline for row in rows]), strict=True)
-        ]
+        return _zones(rows, edition.version)
+
+    def keep_cited(self, events: Iterable[AlertEvent]) -> None:
+        """To be called while the zones that these name are still in force."""
+        is_kept = exists().where(cited_zones.c.layer == zones.c.layer, cited_zones.c.id == zones.c.id)
+        for layer, ids in _citations(events):
+            new = select(zones).where(zones.c.layer == layer, zones.c.id.in_(ids), ~is_kept)
+            self._connection.execute(insert(cited_zones).from_select(zones.c.keys(), new))
+
+    def cited_by(self, events: Iterable[AlertEvent]) -> list[Zone]:
+        """As they were then. They have no `layer_version`, since a zone can outlast many."""
+        own = cited_zones.c
+        queries = (
+            select(cited_zones).where(own.layer == layer, own.id.in_(ids)).order_by(own.id)
+            for layer, ids in _citations(events)
+        )
+        return _zones([row for query in queries for row in self._connection.execute(query)], "")
+
+
+def _citations(events: Iterable[AlertEvent]) -> list[tuple[str, Sequence[str]]]:
+    """Layers, each with a batch of ids."""
+    cited = {(finding.layer, finding.zone_id) for event in events for finding in event.data.findings}
+    return [
+        (layer, ids)
+        for layer in sorted({layer for layer, _ in cited})
+        for ids in in_batches(sorted(id_ for own, id_ in cited if own == layer))
+    ]
+
+
+def _zones(rows: Sequence[Row[*tuple[Any, ...]]], version: str) -> list[Zone]:
+    terms = {text: _TERMS.validate_json(text) for text in {row.terms for row in rows}}
+    return [
+        Zone(row.id, ZoneKind(row.kind), row.name, outline, row.layer, version, terms[row.terms])
+        for row, outline in zip(rows, shapely.from_wkb([row.outline for row in rows]), strict=True)
+    ]

@@ -27,16 +27,15 @@ tenure_layers = Table(
     Column("held_key", Text),
 )
 
-zones = Table(
-    "zones",
-    metadata,
-    key("layer"),
-    key("id"),
-    required("kind"),
-    required("name"),
-    required("terms"),
-    required("outline", LargeBinary),
-)
+
+def _table_of_zones(name: str) -> Table:
+    held = required("kind"), required("name"), required("terms"), required("outline", LargeBinary)
+    return Table(name, metadata, key("layer"), key("id"), *held)
+
+
+zones = _table_of_zones("zones")
+cited_zones = _table_of_zones("cited_zones")
+"""Those that any published alert names, kept for good. Ids derive from content, so one copy serves."""
 
 findings = Table(
     "findings",
@@ -52,6 +51,7 @@ findings = Table(
     Column("valid_until", Date),
     required("zone_name"),
     required("zone_kind"),
+    required("zone_phase"),
     required("overlap_ha", Float),
     required("layer"),
     required("layer_version"),
