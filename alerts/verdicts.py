@@ -27,19 +27,27 @@ class Verdict:
     reporter: str | None = None
 
 
+def _unvisited_ha(incident: Incident, verdict: Verdict) -> float:
+    return round(area_ha((incident.new_outline or incident.outline) - verdict.outline), 2)
+
+
+def driver_found(incident: Incident, verdict: Verdict) -> Driver | None:
+    """The verdict's driver, unless the loss has since more than doubled."""
+    return verdict.driver if _unvisited_ha(incident, verdict) <= area_ha(verdict.outline) else None
+
+
 def with_verdict(incident: Incident, verdict: Verdict | None, min_area_ha: float) -> Incident:
     """Rejected ground has been taken out of incidents before this."""
     if verdict is None or incident.merged_into:
         return incident
     if verdict.outcome is not Outcome.CONFIRMED:
         return replace(incident, verdict=verdict.outcome if incident.status is Status.RETRACTED else None)
-    unvisited_ha = round(area_ha((incident.new_outline or incident.outline) - verdict.outline), 2)
-    if verdict.driver and unvisited_ha <= area_ha(verdict.outline):
+    if driver := driver_found(incident, verdict):
         incident = replace(
             incident,
-            driver=verdict.driver,
+            driver=driver,
             driver_confidence=1.0,
-            activity=verdict.driver.activity,
+            activity=driver.activity,
             driver_grounds=Grounds(
                 basis=Basis.FIELD, checked=True, evidence=f"Found in the field on {verdict.visited_on}."
             ),
@@ -49,5 +57,5 @@ def with_verdict(incident: Incident, verdict: Verdict | None, min_area_ha: float
         status=Status.CONFIRMED,
         vouched=False,
         confirmed_on=incident.confirmed_on or verdict.visited_on,
-        verdict=verdict.outcome if unvisited_ha < min_area_ha else None,
+        verdict=verdict.outcome if _unvisited_ha(incident, verdict) < min_area_ha else None,
     )

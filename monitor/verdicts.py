@@ -2,7 +2,7 @@
 
 from datetime import date, datetime
 
-from alerts.verdicts import Verdict
+from alerts.verdicts import Verdict, driver_found
 from alerts.vocabulary import Driver, Outcome
 from models.claims import Kind
 from monitor.cases import UnknownIncidentError
@@ -38,8 +38,11 @@ def record_verdict(
     if not first_seen <= visited_on <= now.date():
         raise MonitorError(f"the visit must be from {first_seen}, when the loss was first seen, to today")
     kinds = {patch.kind for patch in patches}
-    if earlier := tx.verdicts.latest([incident_id]).get(incident_id):
-        kinds |= set(map(Kind, earlier.kinds))
+    if earlier := tx.verdicts.on([incident_id]):
+        kinds |= set(map(Kind, earlier[-1].kinds))
+    if outcome is Outcome.CONFIRMED and not driver and (naming := [each for each in earlier if each.driver]):
+        # Only the latest verdict counts, and one that names no driver does not dispute an earlier one.
+        driver = driver_found(incident, naming[-1])
     verdict = Verdict(
         incident_id=incident_id,
         outcome=outcome,

@@ -10,11 +10,13 @@ from types import SimpleNamespace
 
 from alerts.attribution import YearSeen
 from alerts.tenure import Tenure
+from alerts.vocabulary import Driver, Outcome
 from monitor.errors import StoreError
 from monitor.shelves import SceneShelf
+from monitor.verdicts import record_verdict
 from tests.support.browsing import MARKUP
 from tests.support.ground import Ground, day
-from tests.support.running import Results, wait_until
+from tests.support.running import NOW, Results, wait_until
 
 VIEW = {"bbox": ",".join(map(str, Ground().bbox))}
 
@@ -160,3 +162,21 @@ def test_looking_buys_no_imagery(serve, monitor, clearing, config, monkeypatch):
 
     monkeypatch.setattr(SceneShelf, "get", get)
     assert pictured_days(serve().api) == [str(day(2)), str(day(3))]
+
+
+def test_a_plain_confirmation_keeps_the_earlier_driver_until_the_loss_outgrows_it(monitor, clearing):
+    with monitor.store.writing() as tx:
+
+        def give(outcome=Outcome.CONFIRMED, driver=None):
+            return record_verdict(clearing, outcome, tx, NOW, visited_on=day(5), driver=driver).driver
+
+        give(driver=Driver.MINING)
+        give(driver=Driver.SMALLHOLDER_AGRICULTURE)
+        assert [give(), give(Outcome.STANDING), give()] == [
+            "smallholder_agriculture",
+            None,
+            "smallholder_agriculture",
+        ]
+        old = tx.incidents.with_ids([clearing])[clearing]
+        tx.incidents.save([replace(old, outline=old.outline.buffer(0.002))])
+        assert give() is None
