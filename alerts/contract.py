@@ -9,6 +9,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from alerts.attribution import NO_GROUNDS, Grounds
 from alerts.rulebook import Place
 from alerts.tenure import ZoneKind
+from alerts.terms import Phase
 from alerts.vocabulary import Activity, Driver, Level, Outcome, Severity
 
 
@@ -28,7 +29,9 @@ class Closure(StrEnum):
     MERGED = "merged"
     EVIDENCE_CHANGED = "evidence_changed"
     RULE_CLEARED = "rule_cleared"
+    INCONCLUSIVE = "inconclusive"
     REJECTED = "rejected"
+    OUT_OF_SCOPE = "out_of_scope"
 
 
 class Finding(_Record):
@@ -43,6 +46,9 @@ class Finding(_Record):
     zone_id: str
     zone_name: str
     zone_kind: ZoneKind | str = Field(union_mode="left_to_right")
+    zone_phase: Phase | str = Field(
+        Phase.GRANTED, union_mode="left_to_right", description="Only `granted` is a right in force."
+    )
     overlap_ha: float = Field(description="The hectares that the rule speaks of; zero if only near the zone.")
     valid_from: date | None = Field(None, description="The zone's first day in force, if it is known.")
     valid_until: date | None = Field(None, description="The zone's last day in force, if it is known.")

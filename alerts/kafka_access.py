@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from alerts.errors import AccessError
+from alerts.hosts import is_loopback
 from alerts.sections import ConfigPath
 
 PASSWORD_VARIABLE = "CANOPYD_KAFKA_PASSWORD"
-_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
 class KafkaAccess(BaseModel):
@@ -41,7 +41,7 @@ class KafkaAccess(BaseModel):
 
     def client_options(self) -> dict[str, Any]:
         """For any kafka-python client."""
-        remote = any(broker.rpartition(":")[0] not in _LOOPBACK for broker in self.brokers)
+        remote = not all(is_loopback(broker.rpartition(":")[0]) for broker in self.brokers)
         tls = bool(remote or self.ca_file or self.cert_file) if self.tls is None else self.tls
         return {
             "bootstrap_servers": list(self.brokers),

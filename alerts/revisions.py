@@ -4,6 +4,7 @@ from datetime import datetime
 
 from shapely.geometry import Point, mapping
 
+from alerts.captions import driver_name
 from alerts.contract import Alert, AlertEvent, Closure, EventType
 from alerts.geodesy import coarsened
 from alerts.incident import Incident
@@ -11,7 +12,7 @@ from alerts.ranking import Assessment
 from alerts.rulebook import ALERTING
 from alerts.rules import sure_ground
 from alerts.summaries import summary_of
-from alerts.vocabulary import Severity
+from alerts.vocabulary import Activity, Driver, Level, Severity
 
 _NOTABLE_SHARE = 0.1
 _NOTABLE_HA = 0.1
@@ -51,7 +52,7 @@ def _alert(incident: Incident, assessment: Assessment, alert_id: str, revision: 
     return Alert(
         alert_id=alert_id,
         revision=revision,
-        summary=summary_of(incident, findings[0]),
+        summary=summary_of(incident, findings[0]) + _after_fire(incident),
         level=findings[0].level,
         severity=assessment.severity or Severity.LOW,
         areas=assessment.areas,
@@ -76,6 +77,14 @@ def _alert(incident: Incident, assessment: Assessment, alert_id: str, revision: 
     )
 
 
+def _after_fire(incident: Incident) -> str:
+    """A later year can name a driver while the rules still see a fire."""
+    if incident.activity is not Activity.FIRE or incident.driver in (Driver.FIRE, Driver.UNKNOWN):
+        return ""
+    doubt = "" if incident.driver_grounds.checked else " (unverified)"
+    return f" Later imagery suggests {driver_name(incident.driver)}{doubt}."
+
+
 def _closed(last: Alert, incident: Incident, assessment: Assessment) -> Alert:
     """It keeps its findings and severity, so that it reaches everyone whom the alert did."""
     if incident.merged_into:
@@ -87,6 +96,9 @@ def _closed(last: Alert, incident: Incident, assessment: Assessment) -> Alert:
         )
     elif incident.actionable:
         closure, summary = Closure.RULE_CLEARED, "Withdrawn: the loss stands, but it breaks no tenure rule."
+        if assessment.level == Level.INCONCLUSIVE:
+            closure = Closure.INCONCLUSIVE
+            summary = "Withdrawn: the loss stands, but it is not clear whether it breaks a tenure rule."
         summary += "".join(f" {finding.zone_name}: {finding.detail}" for finding in assessment.findings[:1])
     elif incident.verdict:
         closure, summary = Closure.REJECTED, "Withdrawn: no loss was found in the field."

@@ -1,26 +1,29 @@
 """Opens the configured channels, and says what is wrong with them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import structlog
 from pydantic import SecretStr
 
 from alerts.channels.config import ChannelConfig
-from alerts.channels.subscriptions import folded
+from alerts.channels.subscriptions import zones_unmet
 from alerts.channels.transport import AddressError
 from alerts.plain_text import one_line
-from alerts.tenure import Zone
 from monitor.errors import ConfigError
 from monitor.keys import read_key
-from monitor.store import Transaction
+from monitor.policy import Policy
+from monitor.store import Store, Transaction
 
 if TYPE_CHECKING:
     from alerts.channels.messenger import Messenger
     from alerts.channels.webhook import Webhook
+
+log = structlog.get_logger()
 
 
 def open_channel(channel: ChannelConfig) -> "Webhook | Messenger":
@@ -59,18 +62,34 @@ def check_channels(channels: Sequence[ChannelConfig], areas: Collection[str]) ->
             raise ConfigError(f"channel {channel.name}: no area is named {min(unknown)}; correct its `areas`")
 
 
-def register_channels(channels: Sequence[ChannelConfig], zones: Iterable[Zone], tx: Transaction) -> None:
+def register_channels(channels: Sequence[ChannelConfig], tx: Transaction) -> None:
     """Record which channels there are now. Their settings may have been mended, so none stays paused."""
-    asked = any(channel.zones for channel in channels)
-    known = {folded(name) for zone in zones for name in (zone.id, zone.name)} if asked else set()
     for state in tx.deliveries.states().values():
         tx.deliveries.save_state(replace(state, configured=False))
     for channel in channels:
-        # Only a warning, since layers change while canopyd runs.
-        unknown = ", ".join(one_line(zone) for zone in channel.zones or () if folded(zone) not in known)
-        warning = f"no zone was named {unknown} at the start; correct its `zones`" if unknown else None
         state = tx.deliveries.state(channel.name)
-        tx.deliveries.save_state(replace(state, configured=True, warning=warning, retry_at=None))
+        tx.deliveries.save_state(replace(state, configured=True, warning=None, retry_at=None))
+
+
+class ZoneCheck:
+    """Warns of a channel that names a zone which is in no layer, each time that the layers change."""
+
+    def __init__(self, channels: Sequence[ChannelConfig], store: Store, policy: Policy) -> None:
+        self._channels, self._store, self._policy = channels, store, policy
+        self._checked: str | None = None
+
+    def run(self) -> None:
+        if (tenure := self._policy.tenure).version == self._checked:
+            return
+        names = [name for zone in tenure.indexed for name in (zone.id, zone.name)]
+        unmet = {channel.name: zones_unmet(channel, names) for channel in self._channels}
+        with self._store.writing() as tx:
+            for name, zones in unmet.items():
+                if listed := one_line(", ".join(zones)):
+                    log.warning("channel_zones_unknown", channel=name, zones=len(zones))
+                warning = f"no zone is named {listed}; correct its `zones`, or the layer" if zones else None
+                tx.deliveries.save_state(replace(tx.deliveries.state(name), warning=warning))
+        self._checked = tenure.version
 
 
 def channel_problems(tx: Transaction) -> Iterator[str]:

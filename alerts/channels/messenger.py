@@ -11,8 +11,9 @@ from pydantic import SecretStr
 
 from alerts.channels.config import ChannelConfig
 from alerts.channels.pacing import Page
-from alerts.channels.transport import AddressError, SendError, is_loopback, refusal, unencrypted, within
+from alerts.channels.transport import AddressError, SendError, refusal, unencrypted, within
 from alerts.channels.wording import Text, Wording
+from alerts.hosts import is_loopback
 
 # Connecting, logging in and each part of a long message have `timeout_s` each.
 _STEPS = 4

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from alerts.channels.subscriptions import Item, level_rank, severity_rank
+from alerts.channels.subscriptions import Item, severity_rank
+from alerts.rules import _GRAVITY
 
 _HOUR = timedelta(hours=1)
 _FIRST_DELAY = timedelta(seconds=5)
@@ -61,5 +62,5 @@ def next_page(items: Sequence[Item], max_listed: int, *, messages_left: int) -> 
 
 def _urgency(item: Item) -> tuple[object, ...]:
     """A retraction leads, since a patrol may be on its way."""
-    alert = item.event.data
-    return item.event.standing, -severity_rank(alert.severity), level_rank(item.level), -alert.area_ha
+    alert, gravity = item.event.data, _GRAVITY.get(item.level, len(_GRAVITY))
+    return item.event.standing, -severity_rank(alert.severity), gravity, -alert.area_ha

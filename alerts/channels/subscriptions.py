@@ -1,12 +1,26 @@
 """Which alerts a channel is sent, and as what."""
 
-import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from alerts.attribution import NO_GROUNDS
 from alerts.channels.config import SILENT_LEVELS, ChannelConfig
-from alerts.contract import Alert, AlertEvent, Finding
-from alerts.vocabulary import Level, Severity
+from alerts.contract import Alert, AlertEvent, Closure, EventType, Finding
+from alerts.vocabulary import Activity, Driver, Level, Severity
+
+# What a channel learns of an alert that has become other people's business.
+_OUT_OF_SCOPE = {
+    "closure": Closure.OUT_OF_SCOPE,
+    "summary": "Closed for this channel: it is no longer of a level, or in a place, that it follows.",
+    "findings": (),
+    "geometry": {"type": "MultiPolygon", "coordinates": []},
+    "driver": Driver.UNKNOWN,
+    "driver_confidence": 0.0,
+    "driver_grounds": NO_GROUNDS,
+    "activity": Activity.UNKNOWN,
+    "merged_into": None,
+}
 
 
 class Knowledge(StrEnum):
@@ -39,24 +53,24 @@ def item_for(channel: ChannelConfig, event: AlertEvent, knowledge: Knowledge) ->
     alert, wanted = event.data, matches(channel, event)
     if not wanted and not knowledge.owed_the_rest:
         return None
-    # Once nothing matches, the channel still hears of its own zones rather than of other people's.
-    raising = [finding for finding in alert.findings if finding.level not in SILENT_LEVELS]
-    own = [finding for finding in raising if _in_zones(channel, finding)]
-    findings = [f for f in own if _of_level(channel, f.level)] or own or raising
-    findings.sort(key=lambda finding: level_rank(finding.level))
+    if not _in_scope(channel, alert):
+        closing = {"type": EventType.RETRACTED, "data": alert.model_copy(update=_OUT_OF_SCOPE)}
+        return Item(event.model_copy(update=closing), False, alert.level, ())
+    findings = tuple(f for f in alert.findings if _in_zones(channel, f) and _of_level(channel, f.level))
     level = findings[0].level if findings else alert.level
-    return Item(event, wanted and knowledge is not Knowledge.STANDING, level, tuple(findings))
+    return Item(event, wanted and knowledge is not Knowledge.STANDING, level, findings)
 
 
 def matches(channel: ChannelConfig, event: AlertEvent) -> bool:
     """Whether the channel wants to hear of this, if it has heard nothing yet."""
-    alert = event.data
-    return (
-        event.standing
-        and (channel.areas is None or not set(channel.areas).isdisjoint(alert.areas))
-        and severity_rank(alert.severity) >= severity_rank(channel.min_severity)
-        and any(_of_level(channel, level) for level in _levels_in_zones(channel, alert))
-    )
+    is_severe = severity_rank(event.data.severity) >= severity_rank(channel.min_severity)
+    return event.standing and is_severe and _in_scope(channel, event.data)
+
+
+def _in_scope(channel: ChannelConfig, alert: Alert) -> bool:
+    """Severity has no say: an alert that has only become less severe is still true, and is followed on."""
+    in_areas = channel.areas is None or not set(channel.areas).isdisjoint(alert.areas)
+    return in_areas and any(_of_level(channel, level) for level in _levels_in_zones(channel, alert))
 
 
 def _levels_in_zones(channel: ChannelConfig, alert: Alert) -> set[str]:
@@ -65,10 +79,18 @@ def _levels_in_zones(channel: ChannelConfig, alert: Alert) -> set[str]:
 
 
 def _in_zones(channel: ChannelConfig, finding: Finding) -> bool:
-    known_as = {finding.zone_id, folded(finding.zone_name)}
-    return channel.zones is None or any(
-        zone in known_as or folded(zone) in known_as for zone in channel.zones
-    )
+    if channel.zones is None:
+        return True
+    return len(zones_unmet(channel, (finding.zone_id, finding.zone_name))) < len(channel.zones)
+
+
+def zones_unmet(channel: ChannelConfig, names: Iterable[str]) -> list[str]:
+    """Those of its `zones` that are none of these names or ids."""
+    # This brings pandas, which a run whose channels name no zones is spared.
+    from alerts.layer_text import folded
+
+    known = set(map(folded, names))
+    return [zone for zone in channel.zones or () if folded(zone) not in known]
 
 
 def _of_level(channel: ChannelConfig, level: str) -> bool:
@@ -76,16 +98,6 @@ def _of_level(channel: ChannelConfig, level: str) -> bool:
         return level in channel.levels
     # A notice is for the holders of the land, so a channel has to ask for it, by zone or by level.
     return level not in SILENT_LEVELS and (level != Level.NOTICE or channel.zones is not None)
-
-
-def folded(name: str) -> str:
-    """Without the differences of case, spacing and Unicode form that a person would not mind."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def level_rank(level: str) -> int:
-    """Gravest first; one that is new to this version comes last."""
-    return next((rank for rank, known in enumerate(Level) if known == level), len(Level))
 
 
 def severity_rank(severity: str) -> int:

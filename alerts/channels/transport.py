@@ -1,6 +1,5 @@
 """What webhooks and messengers share. No error quotes a URL, a reply or a library, for fear of tokens."""
 
-import ipaddress
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -55,13 +54,6 @@ def within(limit_s: float, send: Callable[[], _Result]) -> _Result:
 
 def no_answer(limit_s: float) -> SendError:
     return SendError(f"no answer in {limit_s:g} s; check the receiving service, or raise `timeout_s`")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def unencrypted(cure: str) -> AddressError:

@@ -16,13 +16,13 @@ from alerts.channels.subscriptions import Item
 from alerts.channels.transport import (
     AddressError,
     SendError,
-    is_loopback,
     no_answer,
     refusal,
     unencrypted,
     within,
 )
 from alerts.contract import EventType
+from alerts.hosts import is_loopback
 
 TEST_TYPE = "canopyd.test"
 SECRET_CURE = "make one with `openssl rand -base64 32`"

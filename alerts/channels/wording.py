@@ -17,10 +17,12 @@ from alerts.channels.subscriptions import Item
 from alerts.contract import Alert, Closure, Finding
 from alerts.finding_places import place_of
 from alerts.plain_text import one_line
+from alerts.terms import Phase
 from alerts.vocabulary import Activity, Driver, Level, Outcome
 
 _MAX_NAME_CHARACTERS = 60
 _MAX_FINDINGS = 3
+_CLOSING_TITLES: dict[str | None, str] = {Closure.MERGED: "merged", Closure.OUT_OF_SCOPE: "closed"}
 # What some service reads as markup, a mention, an emoji code or a link becomes a look-alike.
 _LOOK_ALIKES = {ord(sign): ord(sign) + 0xFEE0 for sign in "<>@#&*_~`|[]{}\\:"}
 _DOT_OF_A_HOST = re.compile(r"(?<=\S)[.\u3002\uff0e\uff61](?=\S)")
@@ -67,13 +69,24 @@ class Wording:
     def _headline(self, item: Item) -> str:
         alert = item.event.data
         if not item.event.standing:
-            return self._say("merged" if alert.closure == Closure.MERGED else "withdrawn", id=_id(item))
+            return self._say(_CLOSING_TITLES.get(alert.closure, "withdrawn"), id=_id(item))
         headlines, activities = self._words["headline"], self._words["activity"]
         headline = headlines.get(Level.FIRE if _is_fire(item) else item.level, headlines["other"]).format(
             what=activities.get(alert.activity, activities[Activity.UNKNOWN]),
-            area=self._number(alert.area_ha),
+            area=self._size(item),
         )
         return headline if item.news else self._say("update", headline=headline)
+
+    def _size(self, item: Item) -> str:
+        """What the headline's level is about may be a small part of the loss."""
+        whole_ha = item.event.data.area_ha
+        own_ha = (
+            whole_ha if place_of(f) == "near" else f.overlap_ha
+            for f in item.findings
+            if f.level == item.level
+        )
+        part, whole = self._number(min(max(own_ha, default=whole_ha), whole_ha)), self._number(whole_ha)
+        return whole if part == whole else self._say("part", part=part, whole=whole)
 
     def _details(self, item: Item) -> Iterator[str]:
         alert = item.event.data
@@ -86,7 +99,10 @@ class Wording:
         yield self._standing(alert)
         if item.level == Level.NOTICE:
             yield self._say("notice")
-        elif alert.driver != Driver.UNKNOWN and not _is_fire(item):
+        elif _is_fire(item):
+            if alert.driver not in (Driver.UNKNOWN, Driver.FIRE):
+                yield self._say("after_fire", cause=self._word("driver", alert.driver))
+        elif alert.driver != Driver.UNKNOWN:
             cause = self._word("driver", alert.driver)
             yield self._say("cause" if alert.driver_grounds.checked else "unchecked_cause", cause=cause)
         yield from self._place(item)
@@ -102,13 +118,17 @@ class Wording:
             yield reasons.get(alert.closure or "", reasons["other"]).format(
                 into=inert(alert.merged_into or "")
             )
+            if alert.closure == Closure.OUT_OF_SCOPE:
+                return
             # No link: nobody is to go there.
             zones = [inert(f.zone_name) for f in item.findings if place_of(f) == "inside"]
             yield " ".join([*zones[:1], f"({_coordinates(alert)})"])
 
     def _zone(self, finding: Finding, alert: Alert) -> str:
         about = kind = self._word("zone_kind", finding.zone_kind)
-        if finding.valid_until and finding.valid_until < alert.first_seen:
+        if finding.zone_phase != Phase.GRANTED:
+            about = self._say("phase", kind=kind, phase=self._word("phase", finding.zone_phase))
+        elif finding.valid_until and finding.valid_until < alert.first_seen:
             about = self._say("ended", kind=kind, day=self._day(finding.valid_until))
         elif finding.valid_from and finding.valid_from > alert.first_seen:
             about = self._say("starts", kind=kind, day=self._day(finding.valid_from))

@@ -10,6 +10,7 @@ from alerts.contract import Finding
 from alerts.finding_places import place_of
 from alerts.incident import Incident
 from alerts.plain_text import one_line
+from alerts.terms import Phase
 from alerts.vocabulary import Level, Severity
 
 Row = dict[str, Any]
@@ -98,4 +99,5 @@ def _zone(finding: Finding) -> str:
     place, name, kind = place_of(finding), one_line(finding.zone_name), finding.zone_kind
     where = {"inside": name, "outside": f"outside every valid {kind}"}.get(place, f"{place} {name}")
     size = "" if place == "near" else f", {finding.overlap_ha:.2f} ha"
-    return f"{where} ({kind}, {finding.level}{size})"
+    phase = "" if finding.zone_phase == Phase.GRANTED else f", {finding.zone_phase}"
+    return f"{where} ({kind}{phase}, {finding.level}{size})"

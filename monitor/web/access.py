@@ -2,13 +2,12 @@
 
 import hashlib
 import hmac
+import re
 import traceback
 from dataclasses import dataclass
 from enum import IntEnum
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Self
-from urllib.parse import urlsplit
 
 import structlog
 from pydantic import SecretStr
@@ -16,6 +15,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from alerts.hosts import is_loopback
 from monitor.errors import ConfigError
 from monitor.keys import read_key
 from monitor.web.config import WebConfig
@@ -31,6 +31,7 @@ MAX_BODY_BYTES = 16_384
 
 _MAKE_A_TOKEN = "`openssl rand -hex 24` makes one"
 _SET_A_TOKEN = f"set `web.read_token_file` or `web.write_token_file`, or {READ_TOKEN_VARIABLE}"
+_PORT = re.compile(r":\d+$")
 _PROXY_HEADERS = ("forwarded", "x-forwarded-", "x-real-ip", "via", "cf-connecting-ip", "x-envoy-")
 
 
@@ -52,7 +53,7 @@ class Tokens:
             _token(READ_TOKEN_VARIABLE, config.read_token_file),
             _token(WRITE_TOKEN_VARIABLE, config.write_token_file),
         )
-        if not (tokens.required or ip_address(config.host).is_loopback):
+        if not (tokens.required or is_loopback(str(config.host))):
             raise ConfigError(
                 f"`web.host`: on {config.host} other machines could read and change incidents; "
                 f"{_SET_A_TOKEN} ({_MAKE_A_TOKEN})"
@@ -90,14 +91,6 @@ def _matches(offered: str, token: SecretStr | None) -> bool:
     )
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        name = urlsplit(f"//{host}").hostname or ""
-        return name == "localhost" or ip_address(name).is_loopback
-    except ValueError:
-        return False
-
-
 def _too_large(scope: Scope, headers: Headers) -> tuple[int, str] | None:
     if len(scope["raw_path"]) + len(scope["query_string"]) > MAX_URL_BYTES:
         return 414, f"the URL is over {MAX_URL_BYTES:,} bytes; use fewer filters"
@@ -115,7 +108,7 @@ def _not_local(scope: Scope, headers: Headers) -> tuple[int, str] | None:
     host = headers.get("host", "")
     # Left to its defaults, nginx rewrites Host and adds no header, but it speaks HTTP/1.0.
     proxied = scope["http_version"] == "1.0" or any(name.startswith(_PROXY_HEADERS) for name in headers)
-    if proxied or not _is_loopback(host):
+    if proxied or not is_loopback(_PORT.sub("", host)):
         return 403, f"this came through a proxy or under another name, which needs a token; {_SET_A_TOKEN}"
     # A link from elsewhere may open the page, which holds no data by itself.
     if scope["path"] == "/" and scope["method"] == "GET":

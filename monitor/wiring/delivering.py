@@ -9,7 +9,7 @@ import structlog
 from alerts.channels.config import ChannelConfig
 from alerts.contract import AlertEvent
 from alerts.delivery import ALERTS_FILE, AlertLog
-from monitor.channels import check_channels, open_channel, register_channels
+from monitor.channels import ZoneCheck, check_channels, open_channel, register_channels
 from monitor.clock import Clock
 from monitor.messages import Message, Topic
 from monitor.roles import Role
@@ -22,6 +22,7 @@ from monitor.worker import Subscription
 log = structlog.get_logger()
 
 _SEND_INTERVAL = timedelta(seconds=2)
+_ZONE_CHECK_INTERVAL = timedelta(seconds=10)
 
 
 def delivering(parts: Parts) -> Wiring:
@@ -29,7 +30,11 @@ def delivering(parts: Parts) -> Wiring:
     check_channels(channels, [area.name for area in parts.policy.watch.areas])
     jobs = [_sending(channel, store, parts.clock) for channel in channels]
     with store.writing() as tx:
-        register_channels(channels, parts.policy.tenure.zones, tx)
+        register_channels(channels, tx)
+    if by_zone := [channel for channel in channels if channel.zones]:
+        check = ZoneCheck(by_zone, store, parts.policy)
+        check.run()
+        jobs.append(Job("check channels' zones", _ZONE_CHECK_INTERVAL, check.run))
     alert_log = AlertLog(parts.settings.data_dir / ALERTS_FILE)
 
     def handle(event: AlertEvent, envelope_ids: Sequence[str]) -> Sequence[Message]:

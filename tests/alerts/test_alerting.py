@@ -9,8 +9,9 @@ from alerts.attribution import Grounds
 from alerts.contract import AlertEvent, Closure, EventType
 from alerts.delivery import AlertLog, follow_log
 from alerts.revisions import next_revision
+from alerts.terms import ANY_DAY
 from alerts.vocabulary import Activity, Driver, Status
-from tests.support.plots import assess, loss, plot, zone
+from tests.support.plots import assess, loss, on, plot, zone
 from tests.support.running import NOW
 
 INCIDENT = loss()
@@ -50,6 +51,19 @@ def test_a_change_of_activity_raises_and_retracts_in_a_permit():
     assert (raised.data.activity, updated.data.activity) == (Activity.MINING, Activity.PLANTATION)
     assert (retracted.data.closure, retracted.data.severity) == (Closure.RULE_CLEARED, updated.data.severity)
     assert "Sale 7: The title was in force" in retracted.data.summary
+
+
+def test_a_retraction_for_an_inconclusive_finding_does_not_clear_the_loss():
+    permits = [zone("permit", end=end) for end in (on("2020-01-01"), ANY_DAY)]
+    _, retracted = events_of(INCIDENT, INCIDENT, zones=permits)
+    assert retracted.data.closure == Closure.INCONCLUSIVE
+    assert "not clear whether it breaks" in retracted.data.summary
+
+
+def test_a_summary_names_both_a_fire_and_what_followed_it():
+    (event,) = events_of(loss(activity=Activity.FIRE, driver=Driver.PLANTATION))
+    assert event.data.summary.startswith("Suspected fire")
+    assert event.data.summary.endswith("Later imagery suggests plantation (unverified).")
 
 
 def test_redrawing_a_far_edge_of_the_zone_is_no_news():

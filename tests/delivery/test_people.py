@@ -17,7 +17,7 @@ def test_an_email_is_plain_text_to_the_named_people(post):
         post.send(event(findings=[finding(zone_name="Araribóia"), finding(zone_id="2", zone_name=HOSTILE)]))
     ((recipients, mail),) = mails
     assert sorted(recipients) == ["b@example.org", "c@example.org", "rangers@example.org"]
-    assert mail["subject"] == "Suspeita de infração: perda de floresta, 4,2 ha"
+    assert mail["subject"] == "Suspeita de infração: perda de floresta, 3,1 de 4,2 ha"
     assert [part.get_content_type() for part in mail.walk()] == ["text/plain"]
     assert "Araribóia (área protegida): 3,1 ha" in mail.get_content()
     assert "<" not in mail.get_content()
@@ -60,7 +60,7 @@ def test_a_burst_of_thousands_is_a_few_messages_with_the_gravest_first(post, rec
     post.send(event("1500", 2, closure="rejected"), event("1999", 2, closure="rejected"), event("1998", 2))
     assert [text.splitlines()[0] for text in receiver.texts[5:]] == [
         "Withdrawn: the alert for incident 1500",
-        "Suspected violation: forest loss, 4.2 ha",
+        "Suspected violation: forest loss, 3.1 of 4.2 ha",
     ]
 
 
@@ -80,7 +80,7 @@ def test_a_digest_waits_for_its_hour_and_gives_only_the_present_state(post, rece
     assert (receiver.taken, post.problems) == ([], [])
     post.send(event("a", 2, area_ha=9), after_minutes=2)
     (digest,) = receiver.texts
-    assert digest.startswith("Forest alerts: 2 new, 0 changed\nSuspected violation: forest loss, 9 ha")
+    assert digest.startswith("Forest alerts: 2 new, 0 changed\nSuspected violation: forest loss, 3.1 of 9 ha")
     assert re.findall(r"ncident (\w)", digest) == ["a", "c"]
 
 
@@ -95,9 +95,26 @@ def test_a_notice_reaches_its_holders_alone(post, receiver, other):
     assert receiver.texts[1].startswith("Update. Notice: possible forest loss")
     assert other.texts[0].startswith("Suspected violation")
     assert "Terra Boa" not in other.texts[0]
-    assert post.problems == [
-        "Channel holders: no zone was named terra boa at the start; correct its `zones`."
+
+
+def test_an_alert_that_becomes_a_notice_is_closed_once_and_starts_again_if_it_matches(post, receiver, other):
+    wants = {"levels": ["violation"]}
+    post.start(
+        post.channel("police", receiver.url, "apprise", **wants), post.channel("hook", other.url, **wants)
+    )
+    notice = {"level": "notice", "findings": [finding(level="notice", zone_name="Terra Boa")]}
+    for revision, changes in enumerate([{}, notice, notice, {}, notice, notice | {"closure": "rejected"}], 1):
+        post.send(event("a", revision, **changes))
+    assert [text.partition(":")[0] for text in receiver.texts] == 2 * [
+        "Suspected violation",
+        "Closed for this channel",
     ]
+    assert not re.search(r"Terra Boa|9\.9375", receiver.texts[1])
+    assert [(each["type"], each["data"]["closure"]) for each in other.taken] == 2 * [
+        ("canopyd.alert.raised", None),
+        ("canopyd.alert.retracted", "out_of_scope"),
+    ]
+    assert not re.search(r"Terra Boa|9\.938", str(other.taken[1]))
 
 
 def test_an_alert_that_may_have_arrived_is_owed_its_retraction(post, receiver):

@@ -1,17 +1,22 @@
 """Tenure in a running monitor: dates of loss, reloading, and files that go bad."""
 
+import base64
+import io
 import json
+import re
 import shutil
+import zipfile
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
 import pytest
-from shapely.geometry import mapping
+from shapely.geometry import mapping, shape
 from typer.testing import CliRunner
 
 from alerts.errors import LayerError
+from alerts.exports import Format
 from alerts.rulebook import SHIPPED_RULES
 from alerts.terms import Days
 from models.evidence import LOST, UNSEEN
@@ -19,10 +24,12 @@ from monitor import alerting, daemon, doctor, layer_trial, standing
 from monitor.assembly import open_configured
 from monitor.cli import app
 from monitor.config import TenureConfig, load_config
+from monitor.exporting import export
 from monitor.messages import DetectionsReported, seal
 from monitor.roles import Role
 from monitor.scan import Scan, run_scan
 from monitor.status import read_status
+from monitor.store.listing import Filters
 from tests.support.ground import A_CLEARING, EVERYWHERE, PLOT, Ground, day
 from tests.support.playground import playground
 from tests.support.plots import zone
@@ -287,6 +294,45 @@ def test_a_shrunken_layer_waits_for_a_persons_word(site, monkeypatch):
     assert "not been judged" in site.notices
     site.reload()
     assert (site.told.count("retracted"), "accept" in site.notices) == (3, False)
+
+
+def test_the_report_shows_a_zone_as_an_earlier_alert_cited_it(site):
+    site.start()
+    events = site.read(lambda tx: list(tx.alerting.alerts_since(NOW)))
+    (first,) = (event for event in events if event.data.findings[0].zone_name == "Park 0")
+    write_layer(site.layer, (np.s_[40:, :12], site.parks[0][1]), *site.parks[1:])
+    site.reload()
+    assert site.told.count("retracted") == 1
+    report = site.folder / "report.html"
+    CliRunner().invoke(
+        app, ["incidents", "report", first.subject, "--out", str(report), "-c", str(site.config)]
+    )
+    page = report.read_text()
+    assert first.data.findings[0].layer_version in page.partition("as those alerts cited them")[2]
+    archive = zipfile.ZipFile(io.BytesIO(base64.b64decode(re.search(r'zip;base64,([^"]+)', page)[1])))
+    (former,) = json.loads(archive.read("former-zones.geojson"))["features"]
+    assert (former["properties"]["name"], former["properties"]["category"]) == ("Park 0", "strict")
+    assert shape(former["geometry"]).equals(GROUND.outline(STRIPS[0]))
+
+
+def test_a_channel_is_warned_of_when_a_reload_renames_its_zone(site, monkeypatch):
+    monkeypatch.setenv("CANOPYD_CHANNEL_PARK_URL", "json://127.0.0.1:9")
+    site.configure(top='channels = [{ name = "park", kind = "apprise", zones = ["park 0"] }]')
+    site.start()
+    (check,) = (job for job in site.open([Role.DELIVER]).jobs if "zones" in job.name)
+    for name, is_lost in (("Renamed", True), ("Párk 0", False)):
+        write_layer(site.layer, (STRIPS[0], {"name": name, "grupo": "PI"}), *site.parks[1:])
+        site.reload()
+        check.run()
+        assert ("Channel park: no zone is named park 0" in site.notices) == is_lost
+
+
+def test_a_finding_says_that_its_zone_is_only_proposed(site):
+    write_layer(site.layer, (STRIPS[0], {"name": "A", "status": "Proposed"}))
+    site.start()
+    (event,) = site.read(lambda tx: list(tx.alerting.alerts_since(NOW)))
+    assert event.data.findings[0].zone_phase == "application"
+    assert b"A (protected, application, notice" in export(site.monitor.store, Filters(), Format.CSV)
 
 
 def test_a_bad_layer_with_no_earlier_edition_stops_the_start(site):
