@@ -23,9 +23,14 @@ def chromium():
 
 @contextmanager
 def visiting(browser, url, also="data:", **options):
-    """Fails on a script's error, a breach of the content security policy, or a request to anywhere else."""
+    """Fails on a script's error, a breach of the content security policy, or a request to anywhere else.
+
+    The page's clock stands still until a test moves it, so that no timer races a slow machine.
+    """
     page, troubles = browser.new_page(**options), []
     page.set_default_timeout(60_000)
+    page.clock.install(time=0)
+    page.clock.pause_at(3_600)
     page.on("pageerror", lambda error: troubles.append(error))
     # The browser also logs each refusal by the API, which the page deals with.
     page.on("console", lambda said: said.text.startswith("Failed to load") or troubles.append(said.text))

@@ -23,10 +23,9 @@ def browser():
         yield launched
 
 
-def stop_the_clock(page):
-    """The time to undo then passes only when a test says so."""
-    page.clock.install(time=0)
-    page.clock.pause_at(3_600)
+def let_time_pass(page, until):
+    """The page's polls run on its own clock, and the daemon on the real one."""
+    wait_until(lambda: page.clock.run_for(1_000) or until())
 
 
 def test_from_the_map_to_a_verdict_to_a_retraction_that_a_subscriber_sees(browser, config, clearing):
@@ -43,8 +42,9 @@ def test_from_the_map_to_a_verdict_to_a_retraction_that_a_subscriber_sees(browse
                 expect(page.locator("#list a").first).to_contain_text(MARKUP)
                 page.keyboard.press("r")
                 page.keyboard.press("1")
-                expect(page.locator("#incident .tags")).to_contain_text("retracted")
-                expect(page.locator("#list a")).to_have_count(1)
+                expect(page.locator(".toast.waiting")).to_be_visible()
+                let_time_pass(page, lambda: "retracted" in page.locator("#incident .tags").inner_text())
+                let_time_pass(page, lambda: page.locator("#list a").count() == 1)
                 assert page.title() == "forest · canopyd"
             wait_until(lambda: "alert.retracted" in (text := heard.read_text()) and text.endswith("\n"))
         finally:
@@ -59,11 +59,16 @@ def test_from_the_map_to_a_verdict_to_a_retraction_that_a_subscriber_sees(browse
     )
 
 
+def test_no_verdict_is_offered_before_an_incident_is_shown(browser, served):
+    with visiting(browser, served.url) as page:
+        expect(page.locator("#list a")).to_have_count(2)
+        expect(page.locator("#actions button:disabled")).to_have_count(3)
+
+
 def test_a_slip_of_the_finger_sends_nothing(browser, served, clearing, burn):
     with visiting(browser, f"{served.url}#{clearing}") as page:
         expect(page.locator("#confirm")).to_be_enabled()
         expect(page.locator("#list a")).to_have_count(2)
-        stop_the_clock(page)
         page.keyboard.press("Control+c")
         page.keyboard.type("ncrd")
         page.keyboard.press("Escape")
@@ -95,7 +100,6 @@ def test_a_verdict_on_an_incident_that_has_changed_is_not_recorded(browser, serv
 
     with visiting(browser, f"{served.url}#{clearing}") as page:
         expect(page.locator("#confirm")).to_be_enabled()
-        stop_the_clock(page)
         page.keyboard.press("c")
         grow(3)
         page.get_by_role("button", name="Send now").click()
@@ -113,7 +117,6 @@ def test_a_verdict_on_an_incident_that_has_changed_is_not_recorded(browser, serv
 def test_a_verdict_outlasts_a_lost_connection(browser, served, clearing):
     with visiting(browser, f"{served.url}#{clearing}") as page:
         expect(page.locator("#confirm")).to_be_enabled()
-        stop_the_clock(page)
         page.context.set_offline(True)
         page.keyboard.press("c")
         page.clock.run_for(5_000)
@@ -141,6 +144,7 @@ def test_a_reader_signs_in_on_a_phone_and_gets_tiles_only_if_they_are_set(browse
                 page.get_by_role("button", name="Sign in").tap()
             expect(page.locator("#map-note")).to_have_text(MARKUP)
             page.get_by_label("Which incidents").select_option(label="Standing alerts")
+            page.clock.run_for(1)
             expect(page.locator("#total")).to_have_text("1 incident")
             page.locator("#list a").tap()
             page.locator(".slider:has(img)").tap(position={"x": 60, "y": 100})
