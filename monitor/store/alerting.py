@@ -67,12 +67,13 @@ class Alerting:
     def findings(self, incident_ids: Collection[str]) -> dict[str, list[Finding]]:
         """By incident id, gravest first."""
         found = defaultdict(list)
-        query = select(findings).order_by(findings.c.gravity)
+        names = list(Finding.model_fields)
+        query = select(findings.c.incident_id, *(findings.c[name] for name in names)).order_by(
+            findings.c.gravity
+        )
         for ids in in_batches(incident_ids):
-            for row in self._connection.execute(query.where(findings.c.incident_id.in_(ids))):
-                found[row.incident_id].append(
-                    Finding(**{name: getattr(row, name) for name in Finding.model_fields})
-                )
+            for id_, *values in self._connection.execute(query.where(findings.c.incident_id.in_(ids))).all():
+                found[id_].append(Finding.model_validate(dict(zip(names, values, strict=True))))
         return found
 
     def last_alerts(self, incident_ids: Collection[str]) -> dict[str, AlertEvent]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import date
+from types import SimpleNamespace
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Integer, Select, case, cast, func, or_, select
@@ -122,7 +123,10 @@ class Listing:
         if limit is not None or offset:
             page = page.order_by(priority.desc(), assessments.c.incident_id).limit(limit).offset(offset)
         query = select(incidents.join(assessments)).where(incidents.c.id.in_(page))
-        return list(map(_listed, self._connection.execute(query.order_by(*_BY_RANK))))
+        rows = self._connection.execute(query.order_by(*_BY_RANK))
+        # A row's own attributes are many times slower to read.
+        names = list(rows.keys())
+        return [_listed(SimpleNamespace(**dict(zip(names, row, strict=True)))) for row in rows]
 
     def clusters(self, filters: Filters, side_deg: float) -> list[Cluster]:
         """The grid is fixed to the globe, so that clusters stay put while a map is dragged."""
