@@ -1,14 +1,16 @@
 """What the tenure rules made of each incident, and the alerts published."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Connection, delete, exists, insert, select, true
 
+from alerts.case import Bounds
 from alerts.contract import AlertEvent, EventType, Finding
 from alerts.ranking import Assessment
+from alerts.vocabulary import Status
 from monitor.store.database import in_batches, upsert
 from monitor.store.schema.alerting import alerts, assessments, findings
 from monitor.store.schema.incidents import incidents
@@ -54,15 +56,24 @@ class Alerting:
         strip = select(incidents.c.id).where(ahead, true() if until_deg is None else west < until_deg)
         return list(self._connection.scalars(strip)), until_deg
 
+    def bounds_of_alertable(self) -> dict[str, Bounds]:
+        """By id, the incidents that alert if a rule calls for it."""
+        own = incidents.c
+        query = select(own.id, own.west, own.south, own.east, own.north).where(
+            own.merged_into.is_(None), ~own.historic, (own.status == str(Status.CONFIRMED)) | own.vouched
+        )
+        return {row[0]: row[1:] for row in self._connection.execute(query)}
+
     def findings(self, incident_ids: Collection[str]) -> dict[str, list[Finding]]:
         """By incident id, gravest first."""
         found = defaultdict(list)
-        query = select(findings).order_by(findings.c.gravity)
+        names = list(Finding.model_fields)
+        query = select(findings.c.incident_id, *(findings.c[name] for name in names)).order_by(
+            findings.c.gravity
+        )
         for ids in in_batches(incident_ids):
-            for row in self._connection.execute(query.where(findings.c.incident_id.in_(ids))):
-                found[row.incident_id].append(
-                    Finding(**{name: getattr(row, name) for name in Finding.model_fields})
-                )
+            for id_, *values in self._connection.execute(query.where(findings.c.incident_id.in_(ids))).all():
+                found[id_].append(Finding.model_validate(dict(zip(names, values, strict=True))))
         return found
 
     def last_alerts(self, incident_ids: Collection[str]) -> dict[str, AlertEvent]:
@@ -78,7 +89,7 @@ class Alerting:
             )
         }
 
-    def add_alerts(self, events: Iterable[AlertEvent]) -> None:
+    def add_alerts(self, events: Collection[AlertEvent]) -> None:
         rows = [
             {
                 "incident_id": event.subject,
@@ -91,6 +102,7 @@ class Alerting:
         ]
         if rows:
             self._connection.execute(insert(alerts), rows)
+            self.tenure.keep_cited(events)
 
     def alerts_since(self, start: datetime) -> Iterator[AlertEvent]:
         """Each alert's revisions come in order."""

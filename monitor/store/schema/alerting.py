@@ -19,23 +19,23 @@ tenure_layers = Table(
     required("watched_zones", Integer),
     required("watched"),
     required("dates", Integer),
-    required("granted", Integer),
-    required("some_names", JSON),
+    required("empty_shapes", Integer),
     required("roles", JSON),
+    required("guesses", JSON),
     required("notices", JSON),
     Column("held", Text),
+    Column("held_key", Text),
 )
 
-zones = Table(
-    "zones",
-    metadata,
-    key("layer"),
-    key("id"),
-    required("kind"),
-    required("name"),
-    required("terms"),
-    required("outline", LargeBinary),
-)
+
+def _table_of_zones(name: str) -> Table:
+    held = required("kind"), required("name"), required("terms"), required("outline", LargeBinary)
+    return Table(name, metadata, key("layer"), key("id"), *held)
+
+
+zones = _table_of_zones("zones")
+cited_zones = _table_of_zones("cited_zones")
+"""Those that any published alert names, kept for good. Ids derive from content, so one copy serves."""
 
 findings = Table(
     "findings",
@@ -51,6 +51,7 @@ findings = Table(
     Column("valid_until", Date),
     required("zone_name"),
     required("zone_kind"),
+    required("zone_phase"),
     required("overlap_ha", Float),
     required("layer"),
     required("layer_version"),
