@@ -10,24 +10,17 @@ from functools import cached_property
 from shapely import Point
 
 from alerts.attribution import DriverRevision, YearSeen
-from alerts.contract import AlertEvent, Finding
-from alerts.incident import Incident, Observation
+from alerts.contract import AlertEvent
+from alerts.exports.records import Record
+from alerts.incident import Observation
 from alerts.verdicts import Verdict
-from alerts.vocabulary import Level, Severity
 
 Bounds = tuple[float, float, float, float]
 """West, south, east, north, in degrees."""
 
 
 @dataclass(frozen=True)
-class Case:
-    incident: Incident
-    level: Level | None = None
-    severity: Severity | None = None
-    alerted: bool = False
-    areas: Sequence[str] = ()
-    findings: Sequence[Finding] = ()
-    """Gravest first."""
+class Case(Record):
     observations: Sequence[Observation] = ()
     timeline: Sequence[YearSeen] = ()
     revisions: Sequence[DriverRevision] = ()

@@ -17,7 +17,7 @@ from alerts.overlay import Overlap
 from alerts.rulebook import ALERTING, MAX_UNSEEN_DAYS, Land, Link, Place, Purpose, Rule
 from alerts.tenure import TITLES, Tenure, Zone, ZoneKind
 from alerts.terms import Days, Phase, Timing
-from alerts.vocabulary import Activity, Level, Status
+from alerts.vocabulary import GRAVITY, Activity, Status
 
 Timeline = Callable[[Incident], Sequence[tuple[Days, BaseGeometry]]]
 """An incident's ground, split by when it was lost. It is asked only where a zone's dates depend on it."""
@@ -29,7 +29,6 @@ _INCIDENTS_AT_ONCE = 1_000
 _NEIGHBOURS_DEG = 0.05
 _LONGEST_UNSEEN = timedelta(MAX_UNSEEN_DAYS)
 _YEAR_DAYS = 365.25
-_GRAVITY: dict[str, int] = {level: number for number, level in enumerate(Level)}
 _LIVED_ON = frozenset({Land.SUSTAINABLE, Land.INDIGENOUS, Land.COMMUNITY})
 _OFF_TITLE = frozenset({Place.BEYOND, Place.OUTSIDE})
 _BLAMELESS = {Activity.FIRE: Purpose.FIRE, Activity.NATURAL: Purpose.NATURAL}
@@ -147,7 +146,7 @@ class _Case:
         if len(findings) > 1:
             weights = self._rules.weights
             findings.sort(
-                key=lambda f: (_GRAVITY[f.level], -weights[f.rule], -f.overlap_ha, f.zone_id, f.rule, f.place)
+                key=lambda f: (GRAVITY[f.level], -weights[f.rule], -f.overlap_ha, f.zone_id, f.rule, f.place)
             )
         return tuple(findings)
 
@@ -380,6 +379,7 @@ def _finding(
         zone_id=zone.id,
         zone_name=zone.name,
         zone_kind=zone.kind,
+        zone_phase=zone.terms.phase,
         overlap_ha=round(size_ha, 2) if distance_m is None else 0,
         valid_from=start,
         valid_until=end,

@@ -74,6 +74,10 @@ class Level(StrEnum):
     AUTHORISED = "authorised"
 
 
+GRAVITY: dict[str, int] = {level: number for number, level in enumerate(Level)}
+"""For sorting: the gravest has the lowest number."""
+
+
 class Severity(StrEnum):
     """Least first."""
 

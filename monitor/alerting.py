@@ -6,13 +6,11 @@ from datetime import datetime
 
 import shapely
 
-from alerts.contract import AlertEvent, Finding
+from alerts.contract import AlertEvent
 from alerts.incident import Incident
 from alerts.ranking import Assessment, rank
 from alerts.revisions import next_revision
 from alerts.rules import findings_for
-from alerts.tenure import Tenure
-from alerts.terms import Phase
 from monitor.dating import Dater
 from monitor.live_tenure import REJUDGE_MARKER
 from monitor.policy import Policy
@@ -30,7 +28,7 @@ def alert_on(
         return []
     tenure, listed = policy.tenure_in(tx), list(incidents)
     dater = Dater(listed, tx, policy.watch, tenure.rules.margins.unseen_days)
-    found = _with_phases(findings_for(listed, tenure, dater), tenure)
+    found = findings_for(listed, tenure, dater)
     judged = zip(listed, found, _areas_of(listed, policy.watch), strict=True)
     assessed = {
         incident.id: Assessment(findings, *rank(incident, findings, tenure.rules), areas, tenure.version)
@@ -55,16 +53,6 @@ def rejudge_some(tx: Transaction, policy: Policy, now: datetime) -> bool:
     tx.markers.change(REJUDGE_MARKER, "" if until_deg is None else repr(until_deg))
     tx.markers.change("results_version", uuid.uuid4().hex)
     return until_deg is not None
-
-
-def _with_phases(found: Sequence[tuple[Finding, ...]], tenure: Tenure) -> list[tuple[Finding, ...]]:
-    changes = {
-        z.id: {"zone_phase": z.terms.phase} for z in tenure.zones if z.terms.phase is not Phase.GRANTED
-    }
-    return [
-        tuple(f.model_copy(update=changes[f.zone_id]) if f.zone_id in changes else f for f in findings)
-        for findings in found
-    ]
 
 
 def _areas_of(incidents: Sequence[Incident], watch: Watch) -> list[tuple[str, ...]]:

@@ -21,12 +21,12 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from alerts.channels.config import ChannelConfig
+from alerts.hosts import is_loopback
 from alerts.kafka_access import KafkaAccess
 from alerts.layer_config import TenureConfig as TenureConfig
 from alerts.sections import ConfigPath, Section
 from monitor.errors import ConfigError
 from monitor.feeds.config import FeedConfig
-from monitor.keys import LOOPBACK_HOSTS
 from monitor.providers import (
     DEFAULTS,
     EARTH_SEARCH_COLLECTION,
@@ -95,7 +95,7 @@ class ImageryConfig(Section):
             kind = str(self.provider)
             own = {"service_url", "token_url", "client_id_file", "client_secret_file", "monthly_units"}
             for url in filter(None, (self.service_url, self.token_url)):
-                if url.scheme != "https" and url.host not in LOOPBACK_HOSTS:
+                if url.scheme != "https" and not is_loopback(url.host or ""):
                     raise ValueError(f"keys would go to {url.host} unencrypted; use https")
         elif self.provider or self.stac_url:
             kind = self.provider or "a STAC API"

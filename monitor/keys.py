@@ -7,9 +7,6 @@ from pydantic import SecretStr
 
 from monitor.errors import ConfigError
 
-LOOPBACK_HOSTS = ("127.0.0.1", "[::1]", "localhost")
-"""The only ones that a key may reach without TLS."""
-
 
 def read_key(variable: str, file: Path | None) -> SecretStr | None:
     """The key in `file` if one is named, else the one in the environment; none if that is unset or blank."""

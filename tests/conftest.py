@@ -1,9 +1,11 @@
+import logging
 import os
 import uuid
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import pytest
+import structlog
 from hypothesis import settings
 
 from scripts import services
@@ -46,6 +48,16 @@ def _only_loopback(refusing_proxy):
     yield
     tried, refusing_proxy[:] = list(refusing_proxy), []
     assert not tried, "tests may reach only 127.0.0.1"
+
+
+@pytest.fixture(autouse=True)
+def _logs_as_they_were(monkeypatch):
+    """A command that is run in this process sets up logging for all of it."""
+    monkeypatch.setattr(logging.root, "handlers", list(logging.root.handlers))
+    yield
+    structlog.reset_defaults()
+    logging.root.setLevel(logging.WARNING)
+    logging.getLogger("monitor").setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from alerts.channels.subscriptions import Item, severity_rank
-from alerts.rules import _GRAVITY
+from alerts.vocabulary import GRAVITY
 
 _HOUR = timedelta(hours=1)
 _FIRST_DELAY = timedelta(seconds=5)
@@ -62,5 +62,5 @@ def next_page(items: Sequence[Item], max_listed: int, *, messages_left: int) -> 
 
 def _urgency(item: Item) -> tuple[object, ...]:
     """A retraction leads, since a patrol may be on its way."""
-    alert, gravity = item.event.data, _GRAVITY.get(item.level, len(_GRAVITY))
+    alert, gravity = item.event.data, GRAVITY.get(item.level, len(GRAVITY))
     return item.event.standing, -severity_rank(alert.severity), gravity, -alert.area_ha

@@ -52,6 +52,7 @@ class Record:
     alerted: bool = False
     areas: Sequence[str] = ()
     findings: Sequence[Finding] = ()
+    """Gravest first."""
 
 
 def properties_of(incident: Incident) -> Row:

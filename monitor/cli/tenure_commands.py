@@ -60,7 +60,7 @@ def rules(
 
 @app.command()
 def accept(config: ConfigOption = DEFAULT_CONFIG) -> None:
-    """Put the layers in force as they are now, even one that was held back for having shrunk."""
+    """Put the layers in force as they are now, even one that was held back."""
     from contextlib import closing
 
     from monitor.assembly import open_database

@@ -4,10 +4,10 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, model_validator
 
+from alerts.hosts import is_loopback
 from alerts.sections import ConfigPath
 from monitor.detections import FEED_NAME
 from monitor.feed_options import DateOrder, Encoding, FeedKind
-from monitor.keys import LOOPBACK_HOSTS
 
 _ONLY_FOR = {
     "key_file": ("gfw", "firms"),
@@ -48,7 +48,7 @@ class FeedConfig(BaseModel):
             if not self.kind.startswith(_ONLY_FOR[key]):
                 raise ValueError(f"`{key}` means nothing for a feed of kind {self.kind}; remove it")
         may_have_key = self.kind.startswith(_ONLY_FOR["key_file"])
-        if may_have_key and self.url and self.url.scheme != "https" and self.url.host not in LOOPBACK_HOSTS:
+        if may_have_key and self.url and self.url.scheme != "https" and not is_loopback(self.url.host or ""):
             raise ValueError(f"its key would go to {self.url.host} unencrypted; use https")
         if self.kind is FeedKind.FOLDER and not self.folder:
             raise ValueError("name its `folder`")

@@ -31,6 +31,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name=op.f("pk_channels")),
     )
     op.create_table(
+        "cited_zones",
+        sa.Column("layer", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("terms", sa.Text(), nullable=False),
+        sa.Column("outline", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("layer", "id", name=op.f("pk_cited_zones")),
+    )
+    op.create_table(
         "coverage",
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -250,11 +260,12 @@ def upgrade() -> None:
         sa.Column("watched_zones", sa.Integer(), nullable=False),
         sa.Column("watched", sa.Text(), nullable=False),
         sa.Column("dates", sa.Integer(), nullable=False),
-        sa.Column("granted", sa.Integer(), nullable=False),
-        sa.Column("some_names", sa.JSON(), nullable=False),
+        sa.Column("empty_shapes", sa.Integer(), nullable=False),
         sa.Column("roles", sa.JSON(), nullable=False),
+        sa.Column("guesses", sa.JSON(), nullable=False),
         sa.Column("notices", sa.JSON(), nullable=False),
         sa.Column("held", sa.Text(), nullable=True),
+        sa.Column("held_key", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_tenure_layers")),
     )
     op.create_table(
@@ -330,6 +341,7 @@ def upgrade() -> None:
         sa.Column("valid_until", sa.Date(), nullable=True),
         sa.Column("zone_name", sa.Text(), nullable=False),
         sa.Column("zone_kind", sa.Text(), nullable=False),
+        sa.Column("zone_phase", sa.Text(), nullable=False),
         sa.Column("overlap_ha", sa.Float(), nullable=False),
         sa.Column("layer", sa.Text(), nullable=False),
         sa.Column("layer_version", sa.Text(), nullable=False),
