@@ -87,7 +87,11 @@ def compare_networks() -> None:
         with warnings.catch_warnings(action="ignore"):
             stock = Stock(architecture, encoder).eval()
             program = torch.onnx.export(
-                stock, (torch.from_numpy(tile),), input_names=["pixels"], verbose=False
+                stock,
+                (torch.from_numpy(tile),),
+                input_names=["pixels"],
+                output_names=["probabilities"],
+                verbose=False,
             )
         graph = program.model_proto.SerializeToString()
         theirs_ms = median_ms(CpuRuntime(Bundle(shipped.manifest, graph)), tile)

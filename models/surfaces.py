@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from models.arrays import Floats, Mask, Reflectance
@@ -18,7 +19,6 @@ _GREENEST_CHAR = 0.3
 _SILTY_GREEN_UNITS = 1100
 _SAND_RED_UNITS, _SAND_SWIR1_UNITS = 2000, 2800
 _CANOPY_GREENNESS = (0.45, 0.6)
-_CANOPY_STEP = 13
 
 
 class Surface(NamedTuple):
@@ -33,10 +33,11 @@ class Surface(NamedTuple):
     """As green as the forest round it. A lush crop is too."""
 
 
-def surface_of(lost: Reflectance, around: Reflectance) -> Surface:
-    """Both are clear pixels, as (band, pixel)."""
+def surface_of(lost: Reflectance, greenness_around_percent: NDArray[np.int8]) -> Surface:
+    """Both are of clear pixels; `lost` is (band, pixel)."""
     water = open_water(lost)
-    canopy = np.clip(0.9 * np.percentile(greenness(around[:, ::_CANOPY_STEP]), 75), *_CANOPY_GREENNESS)
+    greenest = np.percentile(greenness_around_percent, 75) / 100 if len(greenness_around_percent) else 1
+    canopy = np.clip(0.9 * greenest, *_CANOPY_GREENNESS)
     kinds = (
         char_probability(lost) > CHARRED_FROM,
         water,

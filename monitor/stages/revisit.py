@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
+from numpy.typing import NDArray
 
-from models.arrays import Mask
 from models.chip import NOT_CLEAR, Chip, mosaic
 from models.clouds import haze
 from models.driver_model import DriverModel, DriverScore
 from models.grid import PIXEL_M, Grid
-from models.layout import HALO_PX
 from models.reflectance import NODATA
 from models.season import TROPICS_EDGE_DEG
 from models.surfaces import surface_of
@@ -24,6 +23,7 @@ from monitor.years import CHIP_PX, MAX_CLOUD_PERCENT, Glance, ends_the_search
 
 _LEAST_CLEAR_SHARE_OF_LOSS = 0.8
 _HAZY_UNITS = 450
+_CANOPY_STEP_PX = 4
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,13 @@ class _Loss:
             height_px=side_px,
         )
 
-    def mask(self, grid: Grid) -> Mask:
-        in_cell, on_grid = np.zeros(self.cell.grid.shape, bool), np.zeros(grid.shape, bool)
-        in_cell[self.ground.on(self.day)] = True
-        on_grid[grid.window(self.cell.grid)] = in_cell[self.cell.grid.window(grid)]
-        return on_grid
+    def places(self, grid: Grid) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The rows and columns of its pixels that are on a grid."""
+        rows, columns = self.ground.on(self.day)
+        rows = rows - (self.cell.grid.north_m - grid.north_m) // PIXEL_M
+        columns = columns - (grid.west_m - self.cell.grid.west_m) // PIXEL_M
+        inside = (rows >= 0) & (rows < grid.height_px) & (columns >= 0) & (columns < grid.width_px)
+        return rows[inside], columns[inside]
 
 
 class _Passes:
@@ -117,14 +119,12 @@ def _glance(loss: _Loss, year: int, passes: _Passes) -> Glance:
     unusable, seen = Glance(loss.day, 100, 100, 0, None), passes.watched(loss.day)
     if not len(loss.ground.on(loss.day)[0]):
         return unusable
-    whole = loss.chip_grid(CHIP_PX)
-    # The halo may lie beyond the edge of the imagery.
-    watched = seen.grid.padded(-HALO_PX).overlap(whole)
-    lost, clear = loss.mask(watched), seen.greenness_percent[seen.grid.window(watched)] != NOT_CLEAR
-    if not lost.any() or clear[lost].mean() < _LEAST_CLEAR_SHARE_OF_LOSS:
+    whole, lost = loss.chip_grid(CHIP_PX), loss.places(seen.grid)
+    clear = seen.greenness_percent[lost] != NOT_CLEAR
+    if not len(clear) or clear.mean() < _LEAST_CLEAR_SHARE_OF_LOSS:
         return unusable
-    pixels = seen.pixels[:, *seen.grid.window(watched)]
-    surface = surface_of(pixels[:, lost & clear], pixels[:, clear])
+    around = seen.greenness_percent[seen.grid.window(whole)][::_CANOPY_STEP_PX, ::_CANOPY_STEP_PX]
+    surface = surface_of(seen.pixels[:, *lost][:, clear], around[around != NOT_CLEAR])
     # Char was learned in the tropics. Further out, damp slash under a low sun is as dark.
     if abs(loss.cell.centre_deg[1]) >= TROPICS_EDGE_DEG:
         surface = surface._replace(char=0)
@@ -132,19 +132,21 @@ def _glance(loss: _Loss, year: int, passes: _Passes) -> Glance:
     cloud_percent, hidden_percent = _veiled_percents(passes.holding(loss.day, whole) if year else seen, whole)
     if year and cloud_percent >= MAX_CLOUD_PERCENT:
         return unusable
-    return Glance(loss.day, hidden_percent, cloud_percent, int(lost.sum()), surface)
+    return Glance(loss.day, hidden_percent, cloud_percent, len(clear), surface)
 
 
 def _veiled_percents(seen: StoredPass, chip: Grid) -> tuple[int, int]:
     """A chip's cloud, and with it its haze and what it lacks, as at the edge of a swath."""
     window = seen.grid.window(chip)
     pixels = seen.pixels[:, *window]
-    if not (has_data := pixels[0] != NODATA).any():
+    has_data = pixels[0] != NODATA
+    if not (data_px := np.count_nonzero(has_data)):
         return 100, 100
-    cloudy = seen.greenness_percent[window] == NOT_CLEAR
-    veiled = cloudy | (haze(pixels) > _HAZY_UNITS)
-    return int(100 * cloudy[has_data].mean()), int(100 * veiled[has_data].mean()) + int(
-        100 * np.mean(~has_data)
+    cloudy = (seen.greenness_percent[window] == NOT_CLEAR) & has_data
+    veiled = cloudy | ((haze(pixels) > _HAZY_UNITS) & has_data)
+    lacking_percent = 100 * (has_data.size - data_px) // has_data.size
+    return int(100 * np.count_nonzero(cloudy) // data_px), int(
+        100 * np.count_nonzero(veiled) // data_px + lacking_percent
     )
 
 
@@ -155,7 +157,9 @@ def _score(
     # This is asked of pixels that are at hand, before any are fetched.
     if not model.applies(year, loss.cell.centre_deg[1], _chip(wanted, passes.watched(loss.day))):
         return None
-    return model.score(_chip(wanted, passes.holding(loss.day, wanted)), loss.mask(wanted), context)
+    region = np.zeros(wanted.shape, bool)
+    region[loss.places(wanted)] = True
+    return model.score(_chip(wanted, passes.holding(loss.day, wanted)), region, context)
 
 
 def _chip(grid: Grid, seen: StoredPass) -> Chip:

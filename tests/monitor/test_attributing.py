@@ -82,9 +82,7 @@ def test_bundles_and_rules_know_the_same_activities():
     ],
 )
 def test_surfaces_are_told_apart(cover, shown):
-    surface = surface_of(
-        to_reflectance(cover[:, None]), to_reflectance(spectra.FORESTS["rainforest"][:, None])
-    )
+    surface = surface_of(to_reflectance(cover[:, None]), np.int8([68]))
     assert {name for name, percent in surface._asdict().items() if percent} == shown
 
 

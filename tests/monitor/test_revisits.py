@@ -14,7 +14,7 @@ from models import spectra
 from models.bands import NIR
 from models.claims import LOSS
 from monitor.assembly import open_configured, open_database, open_storage
-from monitor.cells import CELL_PX
+from monitor.cells import CELL_M, CELL_PX
 from monitor.config import load_config
 from monitor.messages import Topic
 from monitor.patches import trace
@@ -26,7 +26,7 @@ from monitor.stages import revise
 from monitor.store.schema.drivers import driver_scores
 from monitor.verdicts import record_verdict
 from tests.support.driver_bundles import write_driver_bundle
-from tests.support.ground import CHAR, CLOUD, FOREST, PLOT, SLASH, day
+from tests.support.ground import CHAR, CLOUD, FOREST, PLOT, SLASH, Ground, day
 from tests.support.running import run_once, write_config
 
 LOST_ON = day(3)
@@ -318,3 +318,29 @@ def test_the_order_in_which_images_come_changes_nothing(tmp_path, ground, zone):
         one_by_one.run()
     assert (at_once.run().years, at_once.found.essence) == (one_by_one.years, one_by_one.found.essence)
     assert at_once.years[1].driver == "orchard"
+
+
+def test_a_checked_driver_that_changes_runs_the_tenure_rules_again(site, tmp_path):
+    permit = 'kind = "permit"\nallows = ["plantation"]'
+    site.config.write_text(site.config.read_text().replace('kind = "protected"', permit))
+    site.promote(nir_model(tmp_path))
+    assert site.run().told == []
+    site.show(in_year(1), BARE)
+    assert site.run().told == [("raised", "quarry")]
+    assert site.found.events[0]["data"]["findings"][0]["rule"] == "loss_for_another_activity"
+    for year in (2, 3):
+        site.show(in_year(year), GRASSED)
+    assert site.run().found.event_kinds == ["raised", "retracted"]
+
+
+def test_losses_that_merge_across_a_cells_edge_are_read_as_one(tmp_path):
+    ground = Ground(32720, 98 * CELL_M - 300, 10_000_000 - 214 * CELL_M + 250)
+    site = Site(tmp_path / "site", ground, ground.write_zone(tmp_path / "zone.geojson"))
+    other, whole = np.s_[20:30, 46:56], np.s_[20:30, 20:56]
+    for index in (3, 4):
+        site.show(day(index), [(PLOT, SLASH), (other, SLASH)])
+    assert len(site.run().others) == 1
+    for index in (5, 6):
+        site.show(day(index), [(whole, SLASH)])
+    site.show(in_year(1), [(whole, spectra.PONDS["silty_pond"])])
+    assert (site.run().others, site.incident.driver, sorted(site.years)) == ([], "mining", [0, 1])
