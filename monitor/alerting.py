@@ -1,6 +1,5 @@
 """Applies the tenure rules to incidents, and records the alerts that follow."""
 
-import uuid
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
@@ -51,7 +50,7 @@ def rejudge_some(tx: Transaction, policy: Policy, now: datetime) -> bool:
     ids, until_deg = tx.alerting.strip_east_of(float(west_deg), _INCIDENTS_AT_ONCE)
     tx.outbox.add(alert_on(tx.incidents.with_ids(ids).values(), tx, policy, now))
     tx.markers.change(REJUDGE_MARKER, "" if until_deg is None else repr(until_deg))
-    tx.markers.change("results_version", uuid.uuid4().hex)
+    tx.markers.note_new_results()
     return until_deg is not None
 
 

@@ -86,7 +86,9 @@ def _strip_m(patches: Sequence[Patch]) -> tuple[float, float]:
     """The width and length that the loss would have as a band. A network of tracks is one long band."""
     patches = [patch for patch in patches if patch.cell.zone == patches[0].cell.zone]
     area_m2 = sum(len(patch.pixels) for patch in patches) * PIXEL_M**2
-    if area_m2 < _ROAD_LENGTH_M * PIXEL_M:
+    west, south, east, north = shapely.total_bounds([patch.outline_m for patch in patches])
+    # Most losses are too small or too short to be a road, and are spared the geometry below.
+    if area_m2 < _ROAD_LENGTH_M * PIXEL_M or math.hypot(east - west, north - south) < _ROAD_LENGTH_M:
         return math.inf, 0
     outline = shapely.union_all([patch.outline_m for patch in patches])
     # Closing pinholes first keeps a speckled block from passing for a thin band.

@@ -45,7 +45,7 @@ class OutputKeeper:
 
     def refresh(self) -> None:
         with self._monitor.store.reading() as tx:
-            results = tx.markers.get("results_version")
+            results = tx.markers.results_version()
         notices = notices_for(self._monitor)
         if (results, notices) != self._written:
             write_outputs(self._monitor, self._monitor.settings.data_dir, self._title, notices)

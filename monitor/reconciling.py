@@ -1,6 +1,5 @@
 """Brings the stored incidents in line with changed patches. It runs under the store's write lock."""
 
-import uuid
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -84,7 +83,7 @@ def reconcile(
     tx.drivers.replace_timelines(
         {id_: years for id_, (_, years) in described.items() if years or id_ in existing}
     )
-    tx.markers.change("results_version", uuid.uuid4().hex)
+    tx.markers.note_new_results()
 
     owners = {patch: id_ for id_, patches in zip(ids, members, strict=True) for patch in patches}
     tx.patches.assign({patch: owners.get(patch) for patch in links if owners.get(patch) != patch.incident_id})

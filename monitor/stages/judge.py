@@ -1,6 +1,5 @@
 """judge: folds evidence in order of acquisition, updates incidents and applies the tenure rules."""
 
-import uuid
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime
 
@@ -87,7 +86,7 @@ def review(message: Review, tx: Transaction, policy: Policy, clock: Clock) -> li
     if message.cells is None:
         # Loss on ground that is no longer watched stays on record, but changed tenure applies to it too.
         events += alert_on(tx.incidents.all(), tx, policy, now)
-        tx.markers.change("results_version", uuid.uuid4().hex)
+        tx.markers.note_new_results()
     return events
 
 

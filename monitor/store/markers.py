@@ -1,5 +1,6 @@
 """Small named facts, such as the day on which an area was first watched."""
 
+import uuid
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
@@ -7,6 +8,8 @@ from sqlalchemy import Connection, select
 from monitor.errors import OtherSettingsError
 from monitor.store.database import upsert
 from monitor.store.schema.messaging import markers
+
+_RESULTS = "results_version"
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,13 @@ class Markers:
         changed = self.get(name) != value
         upsert(self._connection, markers, [{"name": name, "value": value}])
         return changed
+
+    def note_new_results(self) -> None:
+        self.change(_RESULTS, uuid.uuid4().hex)
+
+    def results_version(self) -> str | None:
+        """Differs once anything that outputs and the page show may have changed."""
+        return self.get(_RESULTS)
 
     def require(self, name: str, value: str) -> None:
         """Workers with different settings would undo each other's work, so only the newest goes on."""

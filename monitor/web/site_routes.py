@@ -48,7 +48,7 @@ class About(BaseModel):
 def changes(site: TheSite) -> Changes:
     """Cheap enough to ask every few seconds."""
     with site.monitor.store.reading() as tx:
-        results = tx.markers.get("results_version")
+        results = tx.markers.results_version()
     return Changes(results=results, tenure=site.monitor.policy.tenure.version)
 
 
